@@ -11,8 +11,10 @@ from hypothesis import given
 from strategies import clique, grid, random_evidence, random_names, random_network, randoms
 
 import bucketwise as bw
+from bucketwise.models.evidence import resolve
 from bucketwise.planning import planner
 from bucketwise.planning.options import Tuning
+from bucketwise.search.portfolio import Portfolio, solver_for
 
 SMOKING = bw.example("smoking")
 
@@ -100,3 +102,27 @@ def test_a_posterior_pruned_for_one_model_is_not_reused_where_a_zero_makes_the_e
     assert bw.posterior(positive, "a", {"b": "0"})["1"] == 0.75
     with pytest.raises(bw.ImpossibleEvidence):
         bw.posterior(with_zero, "a", {"b": "0"})
+
+
+@pytest.mark.parametrize("first", ["0", "1"])
+def test_a_plan_that_a_search_has_narrowed_serves_no_other_states(first):
+    """The search rules out states for one call's evidence, and elimination then takes over on what is left."""
+    switch, spins = bw.Variable("switch", 2), clique(6, 2, seed=0)
+    model = bw.MarkovNetwork(
+        [*spins.factors, *(bw.Factor([switch, x], np.eye(2) + 1e-30) for x in spins.variables[:2])]
+    )
+    ask = bw.prepare(model, "mpe", ["switch"])
+    problem = ask._problem._replace(findings=resolve(model, {"switch": first}))
+    draft = planner.drafted(problem, ask._settings)
+    portfolio = Portfolio(problem, draft, solver_for(problem, ask._settings, draft.reduced), ask._settings)
+    portfolio.solver.narrowed = lambda: {0: [int(first)], 1: [int(first)]}
+    planner.plans.clear()
+    portfolio._narrow()
+    portfolio._compile()
+    assert portfolio.plan.reduced.live[0] == [int(first)]
+    for state in "01":
+        found = bw.prepare(model, "mpe", ["switch"])({"switch": state})
+        assert found.assignment["x0"] == state
+        assert found.log10 == pytest.approx(
+            oracle.log10(oracle.probability(model, found.assignment | {"switch": state}))
+        )

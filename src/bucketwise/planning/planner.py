@@ -56,9 +56,15 @@ def plan(problem: Problem, settings: Settings) -> Plan:
 
 
 def cached_plan(problem: Problem, settings: Settings) -> Plan | None:
-    """A plan that was made before, and that is within the time limit."""
+    """A plan that was made before, and that is within the time limit.
+
+    A simplified plan is filed under the evidence that `simplify` built into it. A repeated query asks for one with no
+    observed state built in, so it can never get a plan that holds for only some states.
+    """
     key = plan_key(problem, settings)
-    found = plans.find(problem.model.structure, key) or plans.find(problem.model, (key, problem.data()))
+    if (found := plans.find(problem.model.structure, key)) is None:
+        built_in = (problem.unobserved() if problem.question.repeated else problem).data()
+        found = plans.find(problem.model, (key, built_in))
     return found if found and found.forecast.estimated_seconds <= settings.time_limit else None
 
 
@@ -97,10 +103,8 @@ def _drafted_for_any_states(problem: Problem, reduced: ReducedProblem, settings:
     order, observed = first_order(reduced.graph(), problem.names, settings), problem.findings.states
     if settings.order is not None or settings.tuning.simplify is False:
         return Draft(reduced, order)
-    unobserved = problem._replace(findings=replace(problem.findings, states={}))
-    simpler = _simplified(
-        unobserved, replace(reduced, levels=[KEPT if v in observed else n for v, n in enumerate(reduced.levels)])
-    )
+    levels = [KEPT if variable in observed else level for variable, level in enumerate(reduced.levels)]
+    simpler = _simplified(problem.unobserved(), replace(reduced, levels=levels))
     simpler = replace(
         simpler,
         levels=[ABSENT if variable in observed else level for variable, level in enumerate(simpler.levels)],
@@ -122,7 +126,7 @@ def completed(problem: Problem, draft: Draft, settings: Settings) -> Plan:
     if not reduced.simplified:
         plans.keep(problem.model.structure, key, found, steps)
         return found
-    plans.keep(problem.model, (key, problem.data()), found, steps)
+    plans.keep(problem.model, (key, reduced.built_in), found, steps)
     if not (found.parts or problem.question.repeated):
         templates.keep(problem.model.structure, key, replace(found, reduced=replace(reduced, base=None)), steps)
     return found

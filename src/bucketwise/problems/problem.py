@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from enum import Enum
-from math import inf
+from math import inf, log
 from typing import TYPE_CHECKING, NamedTuple
 
 from bucketwise._native.planning import Op
@@ -121,3 +122,16 @@ class Problem(NamedTuple):
         """The observed states and the findings' numbers: a program's inputs, beside the model's tables."""
         findings = self.findings
         return frozenset(findings.states.items()), b"".join([table.tobytes() for table in findings.tables])
+
+    def unobserved(self) -> Problem:
+        """The problem without its observed states."""
+        return self._replace(findings=replace(self.findings, states={}))
+
+    def log_ceiling(self) -> float:
+        """An upper bound on the value's logarithm where each variable has a conditional table, and else infinity."""
+        model = self.model
+        if not 0 < len(model.children) == len(model.sizes):
+            return inf
+        others = [table for number, table in enumerate(model.tables) if number not in model.children]
+        largest = [float(table.max()) for table in (*others, *self.findings.tables)]
+        return self.question.log_factor + sum(map(log, largest)) if all(largest) else -inf

@@ -34,11 +34,15 @@ class ReducedProblem:
     operators: Sequence[Op]
     keep: Scope
     added: Sequence[Table] = ()
-    simplified: bool = False
+    built_in: Hashable = None  # if it is simplified, the `Problem.data` that its tables hold for
     live: dict[int, list[int]] = field(default_factory=dict)  # for the variables that have lost states
     # If a simplified problem still takes observed states: the new number of each state of those that have lost some.
     renumbered: dict[int, dict[int, int]] | None = None
     is_part: bool = False  # whether some of the absent variables belong to other parts of the problem
+
+    @property
+    def simplified(self) -> bool:
+        return self.built_in is not None
 
     def shape(self) -> Hashable:
         """All that a program depends on."""
@@ -72,6 +76,18 @@ class ReducedProblem:
         """One table for each scope."""
         every = [*(self.base or problem.model).tables, *self.more_tables(problem)]
         return [every[source] for source in self.sources]
+
+    def conditioned(self, problem: Problem) -> ReducedProblem:
+        """The same tables with the observed states built in, and without the axes that then have one state."""
+        states = {variable: 0 for variable, size in enumerate(self.sizes) if size == 1} | self.states(problem)
+        scopes, tables = list(map(tuple, self.scopes)), self.tables(problem)
+        for at, scope in enumerate(scopes if states else ()):
+            if not states.keys().isdisjoint(scope):
+                scopes[at] = tuple([variable for variable in scope if variable not in states])
+                tables[at] = np.asarray(tables[at][tuple(states.get(v, slice(None)) for v in scope)], order="C")
+        base = FactorGraph([1 if v in states else size for v, size in enumerate(self.sizes)], scopes, tables)
+        blocks = self.levels, self.operators, self.keep
+        return ReducedProblem(base, base.sizes, scopes, range(len(scopes)), *blocks, (), problem.data(), self.live)
 
 
 def select(problem: Problem) -> ReducedProblem:

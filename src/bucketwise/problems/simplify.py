@@ -47,5 +47,5 @@ def simplify(
     lone, ones = lone_variables(sizes, scopes, levels, question.arithmetic)
     base = FactorGraph(sizes, [*map(tuple, scopes), *lone], [*tables, *ones])
     return ReducedProblem(
-        base, sizes, base.scopes, range(len(base.scopes)), levels, reduced.operators, keep, (), True, live
+        base, sizes, base.scopes, range(len(base.scopes)), levels, reduced.operators, keep, (), problem.data(), live
     )

@@ -56,7 +56,7 @@ def counter(problem: Problem, settings: Settings) -> ModelCounter | None:
     can_pay = bool(maximised) or _zeros_can_pay(problem, reduced, tables)
     if not (settings.tuning.search or (can_pay and _fits(tables, settings.memory))):
         return None
-    return ModelCounter(problem, reduced, tables, sorted(maximised), settings)
+    return ModelCounter(problem, reduced, sorted(maximised), settings)
 
 
 def _zeros_can_pay(problem: Problem, reduced: ReducedProblem, tables: Sequence[Table]) -> bool:
@@ -90,17 +90,9 @@ def _weights(table: Table) -> int:
 class ModelCounter:
     """The `Solver` for sums. The native counter runs on a thread of its own, which is paused between two turns."""
 
-    def __init__(
-        self, problem: Problem, reduced: ReducedProblem, tables: list[Table], hidden: list[int], settings: Settings
-    ) -> None:
+    def __init__(self, problem: Problem, reduced: ReducedProblem, hidden: list[int], settings: Settings) -> None:
         self.outcome: Outcome | None = None
-        self._problem, self._reduced, self._tables, self._hidden, self._settings = (
-            problem,
-            reduced,
-            tables,
-            hidden,
-            settings,
-        )
+        self._problem, self._reduced, self._hidden, self._settings = problem, reduced, hidden, settings
         self._native: Counter | None = None
         self._answer: Future[Answer | None] = Future()
         self._asked = [variable for variable in problem.question.marginals if variable not in problem.findings.states]
@@ -137,12 +129,9 @@ class ModelCounter:
 
     def _counter(self) -> Counter:
         """An absent variable is left with one state, the observed one if it has any."""
-        reduced, question, settings = self._reduced, self._problem.question, self._settings
+        reduced, question, settings = self._reduced.conditioned(self._problem), self._problem.question, self._settings
         sizes = [1 if level == ABSENT else size for size, level in zip(reduced.sizes, reduced.levels, strict=True)]
-        scopes, tables, states = list(reduced.scopes), list(self._tables), reduced.states(self._problem)
-        for at, scope in enumerate(scopes if states else ()):
-            if not states.keys().isdisjoint(scope):
-                tables[at] = np.ascontiguousarray(tables[at][tuple(states.get(v, slice(None)) for v in scope)])
+        scopes, tables = list(reduced.scopes), reduced.tables(self._problem)
 
         asked = list(self._asked)
         if question.keep:

@@ -101,3 +101,27 @@ def test_a_swing_is_exact_and_says_where_the_choice_changes():
     assert swing.values == pytest.approx((0.4, 0.6))
     assert swing.utilities == pytest.approx([bw.meu(edited(OIL, "Oil", (0,), p)).value for p in (0.4, 0.6)])
     assert swing.changes == ("no", None)
+
+
+def ranges(diagram, fixed):
+    """The ends of every range, with a fixed cost in the first utility and then taken out of its own ranges again."""
+    first = next(iter(diagram.utilities))
+    found = bw.sensitivity(diagram.with_utility(first.name, first.factor - fixed))
+    entries = sorted(found.ranked(), key=lambda entry: entry.label)
+    shifts = [fixed * (entry.label.partition("(")[0] == first.name) for entry in entries]
+    return [end + shift for entry, shift in zip(entries, shifts, strict=True) for end in (entry.low, entry.high)]
+
+
+@pytest.mark.parametrize("fixed", [1e6, -1e9])
+def test_a_fixed_cost_moves_no_threshold_under_limited_recall(fixed):
+    rng = np.random.default_rng(3)
+    for _ in range(2):
+        a, b, x, y, c, d = (bw.Variable(name, 3 if name == "a" else 2) for name in "abxycd")
+        chance = [bw.Factor(s, rng.dirichlet([1, 1], [v.size for v in s[:-1]])) for s in ([a, b, x], [b, x, y])]
+        gains = {"U": bw.Factor([a, y], rng.integers(-50, 50, 6)), "V": bw.Factor([a, b, d], rng.integers(-50, 50, 12))}
+        diagram = bw.InfluenceDiagram(chance, {a: [], b: [a], c: [x], d: [x, c]}, gains, recall="limited")
+        assert ranges(diagram, fixed) == pytest.approx(ranges(diagram, 0), abs=1e-6)
+
+
+def test_a_fixed_cost_moves_none_of_the_wildcatters_thresholds():
+    assert ranges(OIL, 1e10) == pytest.approx(ranges(OIL, 0), abs=1e-5)

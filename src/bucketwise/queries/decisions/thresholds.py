@@ -7,12 +7,13 @@ two that are best at one end each are compared where their lines cross (Eisner a
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bucketwise.algebra.factors import Table
+from bucketwise.caching import cached_property
 from bucketwise.models.validation import first, states_text
 from bucketwise.planning.options import Settings
 from bucketwise.problems.decisions import DecisionProblem
@@ -73,6 +74,7 @@ class Thresholds:
     decision: int | None
     choice: Choice
     reached: Table  # the rows of that policy that can occur
+    _shifted: list[Thresholds] = field(default_factory=list, init=False)  # `_without_fixed_parts`, once it is known
 
     def best_at(self, parameter: Parameter, value: float, settings: Settings) -> tuple[Solution, str | None]:
         """A best strategy at another value, and what its first decision changes. It changes nothing if it need not."""
@@ -113,26 +115,64 @@ class Thresholds:
         """The value nearest to the parameter's own, on the way to `end`, past which the first decision changes."""
         if self.decision is None or end == parameter.value:
             return None
+        fixed = self._fixed_parts[parameter.table] if parameter.is_utility else 0.0
+        moved = parameter._replace(value=parameter.value - fixed)
+        found = self._without_fixed_parts(settings)._first_change(moved, end - fixed, settings)
+        return found and (found[0] + fixed, found[1])
 
-        def beats(value: float, line: Line) -> Line | None:
+    @cached_property
+    def _fixed_parts(self) -> list[float]:
+        """For each utility, the cost or gain that all of its entries share."""
+        return [float(np.clip(0, table.min(), table.max())) for table in self.stated.problem.utility_tables]
+
+    def _without_fixed_parts(self, settings: Settings) -> Thresholds:
+        """A fixed cost moves no threshold, but rounding grows with it until it hides the gaps between strategies."""
+        if any(self._fixed_parts) and not self._shifted:
+            diagram, problem = self.stated
+            tables = [np.asarray(t - fixed) for t, fixed in zip(problem.utility_tables, self._fixed_parts, strict=True)]
+            stake = min(float(np.abs(table[table != 0]).min(initial=problem.stake)) for table in tables)
+            stated = Stated(diagram, replace(problem, utility_tables=tables, stake=stake, scaled=()))
+            chosen = replace(self.best.problem, utility_tables=tables, stake=stake, scaled=())
+            best = Solution(chosen, value_of(chosen, self.best.choices, settings), None, self.best.choices)
+            self._shifted.append(replace(self, stated=stated, best=best))
+        return self._shifted[0] if self._shifted else self
+
+    def _first_change(self, parameter: Parameter, end: float, settings: Settings) -> tuple[float, str] | None:
+        """It ends whatever rounding does, since it only moves outwards and takes up each line once."""
+
+        def leads(utility: float, value: float, line: Line) -> bool:
+            weight = parameter.weight(value)
+            rounding = NEAR * margin(self.stated.problem, abs(utility) + abs(line.start) / weight)
+            return utility - line.at(value - parameter.value) / weight > rounding
+
+        def look_at(value: float) -> bool:
+            """Whether a new line is better there than `near`. It then goes on the stack."""
             settings.check_deadline()
             found, change = self.best_at(parameter, value, settings)
-            lead = found.value - line.at(value - parameter.value) / parameter.weight(value)
-            rounding = NEAR * margin(self.stated.problem, abs(found.value) + abs(line.start) / parameter.weight(value))
-            return self.line(parameter, found, change, end, settings) if lead > rounding else None
+            if not leads(found.value, value, near):
+                return False
+            line = self.line(parameter, found, change, end, settings)
+            if line[:2] in seen:
+                return False
+            seen.add(line[:2])
+            ahead.append((line, value, found.value))
+            return True
 
-        near = self.line(parameter, self.best, None, end, settings)
-        # Lines that are best further and further out, the nearest last.
-        ahead = [far] if (far := beats(end, near)) else []
+        near, reached = self.line(parameter, self.best, None, end, settings), parameter.value
+        seen: set[tuple[float, float]] = set()
+        # Lines that are best further and further out, the nearest last, each with where it is best and its utility.
+        ahead: list[tuple[Line, float, float]] = []
+        look_at(end)
         while ahead:
-            far = ahead[-1]
-            crossing = (near.start - far.start) / (far.slope - near.slope) if far.slope != near.slope else 0
-            low, high = sorted((parameter.value, end))
-            value = min(max(parameter.value + crossing, low), high)
-            if (between := beats(value, near)) and between[:2] != far[:2]:
-                ahead.append(between)
-            elif far.change:
-                return value, far.change
-            else:
-                near = ahead.pop()
+            far, best_at, utility = ahead[-1]
+            if far.slope == near.slope or not leads(utility, best_at, near):
+                reached = ahead.pop()[1]
+                continue
+            low, high = sorted((reached, best_at))
+            crossing = min(max(parameter.value + (near.start - far.start) / (far.slope - near.slope), low), high)
+            if look_at(crossing):
+                continue
+            if far.change:
+                return crossing, far.change
+            near, reached = ahead.pop()[0], crossing
         return None

@@ -15,7 +15,6 @@ from bucketwise.algebra.variables import Names
 from bucketwise.errors import ImpossibleEvidence, QueryError, TooLarge
 from bucketwise.models.base import Model
 from bucketwise.models.evidence import Evidence
-from bucketwise.models.networks import BayesianNetwork
 from bucketwise.planning.gates.finding import wide_gates, with_quiet_gates
 from bucketwise.planning.options import SEARCH_SECONDS, Options, Settings, resolve_options
 from bucketwise.problems.problem import Problem
@@ -43,7 +42,8 @@ def bounds(
 ) -> Iterator[Any]:
     """Guaranteed intervals around a query's answer, each within the one before.
 
-    The first comes at once. The last is exact, unless `time_limit` or Ctrl-C ends the search first.
+    The first comes at once. The last is exact, unless `time_limit` ends the search first. Ctrl-C raises
+    `KeyboardInterrupt` as usual, with the latest interval as its `interval`.
 
     Args:
         model: The model that the query takes. For "pr", "mpe" and "mmap", a diagram follows its best policies.
@@ -77,24 +77,33 @@ def bounds(
 
         if variables is not None or i_bound is not None:
             raise QueryError("the bounds on an expected utility take neither query variables nor an i-bound")
-        return meu_bounds(model, evidence, options)
+        return _interruptible(meu_bounds(model, evidence, options))
     if chosen.on_networks:
         model, evidence, options = as_network(model, evidence, options)
     problem, settings = chosen.problem_of(model, evidence, variables), resolve_options(model, options)
-    return (_cost_intervals if chosen.command == "optimize" else _intervals)(model, problem, settings, i_bound)
+    intervals = _cost_intervals if chosen.command == "optimize" else _intervals
+    return _interruptible(intervals(model, problem, settings, i_bound))
+
+
+def _interruptible(intervals: Iterator[Any]) -> Iterator[Any]:
+    latest = None
+    try:
+        for latest in intervals:
+            yield latest
+    except KeyboardInterrupt as interrupt:
+        vars(interrupt)["interval"] = latest
+        raise
 
 
 def _intervals(model: Any, problem: Problem, settings: Settings, i_bound: int | None) -> Iterator[Interval]:
     began, settings = monotonic(), settings.restarted()
     with suppress(TooLarge):
         check_empty_rows(model, problem, replace(settings, time_limit=min(1, settings.time_limit / 4)))
-    quiet = with_quiet_gates(model, problem)
-    is_probability = isinstance(model, BayesianNetwork) and all(table.max() <= 1 for table in problem.findings.tables)
+    quiet, ceiling = with_quiet_gates(model, problem), problem.log_ceiling()
     for found in brackets(quiet, settings, i_bound) if i_bound else _network_brackets(model, quiet, settings):
         if found.upper == -math.inf and problem.question.best:
             raise ImpossibleEvidence
-        capped = found._replace(upper=max(min(found.upper, 0.0), found.lower)) if is_probability else found
-        yield log_interval(model, problem, capped, monotonic() - began)
+        yield log_interval(model, problem, found.below(ceiling), monotonic() - began)
 
 
 def _network_brackets(model: Any, problem: Problem, settings: Settings) -> Iterator[Bracket]:
@@ -110,8 +119,6 @@ def _network_brackets(model: Any, problem: Problem, settings: Settings) -> Itera
             best = solve_with_gates(model, problem, own, seconds)
         except TooLarge:
             pass
-        except KeyboardInterrupt:
-            return
         else:
             yield Bracket(best.log, best.log, best.assignments[0].tolist() if best.value else None, exact=True)
             return

@@ -17,7 +17,6 @@ from bucketwise.planning.plans import Plan
 from bucketwise.problems.problem import Arithmetic, Problem, Question
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.search.solve import solve
-from bucketwise.search.solver import Bracket
 
 QUERY_FOR = {
     "BayesianNetwork": "pr, mar or mpe",
@@ -99,7 +98,7 @@ def solved(model: Model, problem: Problem, settings: Settings, plan: Plan | None
     try:
         return solve(problem, settings, plan)
     except (TooLarge, KeyboardInterrupt) as stopped:
-        if isinstance(found := getattr(stopped, "interval", None), Bracket):
+        if found := vars(stopped).pop("_bracket", None):
             from bucketwise.queries.intervals import cost_interval, log_interval
 
             make = cost_interval if problem.question.arithmetic is Arithmetic.SCORES else log_interval

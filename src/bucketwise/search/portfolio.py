@@ -55,7 +55,8 @@ def solver_for(problem: Problem, settings: Settings, reduced: ReducedProblem | N
 def plan_or_search(problem: Problem, draft: Draft, settings: Settings) -> Plan | Outcome:
     """The answer, if a search applies, and otherwise the plan to run.
 
-    Once a search has begun, a `TooLarge` or a `KeyboardInterrupt` has its `Bracket` as `interval`.
+    Once a search has begun, a `TooLarge` or a `KeyboardInterrupt` has its `Bracket` as `_bracket`. Only a caller
+    that knows this problem to be the user's own question may turn that into the public `interval`.
     """
     if (solver := solver_for(problem, settings, draft.reduced)) is None:
         return completed(problem, draft, settings)
@@ -65,7 +66,7 @@ def plan_or_search(problem: Problem, draft: Draft, settings: Settings) -> Plan |
         _watch(portfolio, settings)
         return portfolio.outcome()
     except (TooLarge, KeyboardInterrupt) as stopped:
-        stopped.interval = portfolio.bracket  # type: ignore[union-attr]
+        vars(stopped)["_bracket"] = portfolio.bracket
         raise
 
 
@@ -88,7 +89,8 @@ class Portfolio:
 
     def __init__(self, problem: Problem, draft: Draft, solver: Solver, settings: Settings) -> None:
         self.problem, self.draft, self.solver, self.settings = problem, draft, solver, settings
-        self.bracket = Bracket(-inf, inf)
+        self.ceiling = problem.log_ceiling()
+        self.bracket = Bracket(-inf, self.ceiling)
         self.began = monotonic()
         self.end = self.began + settings.search_seconds
         self.plan = draft.plan
@@ -149,7 +151,7 @@ class Portfolio:
             try:
                 self.solver.improve(max(min(TURN_SECONDS, end - monotonic()), 0.0))
             finally:
-                self.bracket = self.solver.bracket
+                self.bracket = self.solver.bracket.below(self.ceiling)
             yield
             if self.solver.outcome or monotonic() >= end or self._is_exhausted():
                 return

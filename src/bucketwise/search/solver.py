@@ -15,6 +15,10 @@ class Bracket(NamedTuple):
     states: list[int] | None = None  # the incumbent, by variable; those that are maximised reach `lower`
     exact: bool = False
 
+    def below(self, ceiling: float) -> Bracket:
+        """With another upper bound taken into account."""
+        return self._replace(upper=max(min(self.upper, ceiling), self.lower))
+
 
 class Solver(Protocol):
     """A search that can be stopped and resumed. Making one is cheap: its work begins in `improve`."""

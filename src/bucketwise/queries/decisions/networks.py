@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bucketwise.algebra.factors import Factor
 from bucketwise.algebra.variables import Names
-from bucketwise.errors import ImpossibleEvidence
+from bucketwise.errors import ImpossibleEvidence, TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import BayesianNetwork
@@ -57,6 +57,9 @@ def policy_network(
             raise
         network = network_at_random(diagram)
         raise impossible(network, common.build_problem(network, evidence, Question()), options or {}) from None
+    except (TooLarge, KeyboardInterrupt) as stopped:
+        vars(stopped)["interval"] = None  # that of the expected utility says nothing about a probability
+        raise
     policies = {}
     for number, choice in solution.choices.items():
         needed = choice.trimmed()

@@ -34,18 +34,17 @@ SETUP_PASSES = 4
 
 
 def brackets(problem: Problem, settings: Settings, i_bound: int | None = None) -> Iterator[Bracket]:
-    """Each bracket lies within the one before. The last is exact, unless the time limit or Ctrl-C comes first.
+    """Each bracket lies within the one before. The last is exact, unless the time limit comes first.
 
     With an `i_bound`, the upper bound is that of weighted mini-buckets of so many variables, and goes no further.
     """
     settings = replace(settings, deadline=min(settings.deadline, monotonic() + settings.time_limit), progress=False)
     best: Bracket | None = None
-    with suppress(KeyboardInterrupt):
-        for found in _proposals(problem, settings) if i_bound is None else _with_i_bound(problem, settings, i_bound):
-            if (tighter := _intersection(best, found) if best else found) != best:
-                yield (best := tighter)
-            if tighter.exact:
-                return
+    for found in _proposals(problem, settings) if i_bound is None else _with_i_bound(problem, settings, i_bound):
+        if (tighter := _intersection(best, found) if best else found) != best:
+            yield (best := tighter)
+        if tighter.exact:
+            return
     if best is None:
         yield Bracket(-inf, inf)
 

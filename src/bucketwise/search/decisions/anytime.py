@@ -54,7 +54,7 @@ def brackets(problem: DecisionProblem, settings: Settings, start: Choices | None
             if seconds >= settings.seconds_left and not rounds.search:
                 return
             seconds = min(GROWTH * seconds, settings.time_limit)
-    except (OutOfTime, KeyboardInterrupt):
+    except OutOfTime:
         if rounds.best is not last:
             yield rounds.best
 

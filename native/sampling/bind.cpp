@@ -56,9 +56,20 @@ void make_sampler(Sampler* sampler, MiniBuckets& guide, const Scopes& scopes, co
     new (sampler) Sampler(guide, std::move(conditionals), marginals);
 }
 
-auto run(const Sampler& sampler, int particles, int sweeps, const std::vector<std::uint64_t>& seeds, int threads,
-         double seconds) {
+void check_particles(int particles) {
     if (particles < 1 || particles > MOST_PARTICLES) throw nb::value_error("too many or too few particles");
+}
+
+std::vector<double> find_anchors(Sampler& sampler, int particles, std::uint64_t seed, double seconds) {
+    check_particles(particles);
+    const Deadline deadline(seconds);
+    Timer timer(deadline, check_signals);
+    return sampler.find_anchors(particles, seed, [&] { return timer.left() > 0; });
+}
+
+auto run(const Sampler& sampler, int particles, int sweeps, int anchor, const std::vector<std::uint64_t>& seeds,
+         int threads, double seconds) {
+    check_particles(particles);
     const std::size_t width = sampler.result_size();
     std::vector<double> results(seeds.size() * width);
     {
@@ -71,7 +82,7 @@ auto run(const Sampler& sampler, int particles, int sweeps, const std::vector<st
                 return !team.failed() && (member == 0 ? timer.left() > 0 : deadline.elapsed() < seconds);
             };
             const std::span<double> result(&results[task * width], width);
-            if (!proceed() || !sampler.run(particles, sweeps, seeds[task], result, proceed)) result[0] = NAN;
+            if (!proceed() || !sampler.run({particles, sweeps, anchor}, seeds[task], result, proceed)) result[0] = NAN;
         };
         team.share(static_cast<std::int64_t>(seeds.size()), job, [&] { timer.left(); });
     }
@@ -82,6 +93,9 @@ auto run(const Sampler& sampler, int particles, int sweeps, const std::vector<st
 
 void bind(nb::module_ module) {
     module.attr("MOST_PARTICLES") = MOST_PARTICLES;
+    module.attr("MOST_ANCHORS") = MOST_ANCHORS;
+    module.attr("DISTANCES") = DISTANCES;
+    module.attr("COOLING_SWEEPS") = COOLING_SWEEPS;
 
     nb::class_<Tables>(module, "Tables").def(nb::init<std::vector<int>, Scopes, std::vector<Array>>());
 
@@ -100,6 +114,7 @@ void bind(nb::module_ module) {
 
     nb::class_<Sampler>(module, "Sampler")
         .def("__init__", make_sampler, nb::keep_alive<1, 2>())
+        .def("find_anchors", find_anchors, nb::call_guard<nb::gil_scoped_release>())
         .def("run", run)
         .def_prop_ro("particle_bytes", &Sampler::particle_bytes)
         .def_prop_ro("result_size", &Sampler::result_size)

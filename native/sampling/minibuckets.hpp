@@ -67,6 +67,7 @@ public:
     void release_cavities();
 
     double bound() const { return bound_; }  // the logarithm of an upper bound on the sum
+    bool has_messages() const { return bound_ < INFINITY; }
     const std::vector<int>& sizes() const { return sizes_; }
     const std::vector<Function>& functions() const { return functions_; }
     const std::vector<Bucket>& buckets() const { return buckets_; }

@@ -14,6 +14,9 @@ constexpr int BLOCK_ENTRIES = 4096;  // and the most entries of their conditiona
 constexpr int NO_VARIABLE = -1;
 constexpr double RESAMPLE_BELOW = 0.5;  // the effective share of the particles
 constexpr std::size_t ENTRIES_BETWEEN_POLLS = 1 << 17;
+constexpr double COOLING = 1.5;        // by which the tables' power grows in each sweep of the search for anchors
+constexpr double LEAST_NEARBY = 1e-9;  // the chance of any state around an anchor, so that none is out of reach
+constexpr std::size_t FIRST_DISTANCE = 2, FIRST_MARGINAL = FIRST_DISTANCE + MOST_ANCHORS * DISTANCES;  // in a result
 
 // What a particle's state was drawn from.
 struct Conditional {
@@ -57,16 +60,53 @@ public:
           weights_(count, 1),
           gains_(count) {}
 
-    bool run(int sweeps, std::span<double> result) {
-        if (!(sweeps ? annealed(sweeps) : guided())) return false;
+    bool run(Method method, std::span<double> result) {
+        const Anchor* start = method.anchor < 0 ? nullptr : &sampler_.anchors_.at(method.anchor);
+        if (!(method.sweeps ? annealed(method.sweeps, start) : guided())) return false;
         result[0] = log_mean_, result[1] = largest_loss_;
-        if (!sampler_.marginals_ || log_mean_ == -INFINITY) return true;
+        if (log_mean_ == -INFINITY) return true;
         restore_lineages();
+        double* shares = &result[FIRST_DISTANCE];
+        for (const Anchor& anchor : sampler_.anchors_) {
+            const std::vector<std::int64_t> apart = distances(anchor.states);
+            for (int at = 0; at < count_; ++at)
+                shares[apart[at] * DISTANCES / (anchor.states.size() + 1)] += weights_[at] / count_;
+            shares += DISTANCES;
+        }
+        if (!sampler_.marginals_) return true;
         // A sweep gives the cutset's conditionals, and sets apart the particles that share an ancestor.
         for (const std::vector<Draw>* draws : {&sampler_.sweep_, &sampler_.rest_})
             for (const Draw& next : *draws)
-                if (!draw_for_marginal(next, &result[2 + sampler_.starts_[next.variable]])) return false;
+                if (!draw_for_marginal(next, &result[sampler_.starts_[next.variable]])) return false;
         return true;
+    }
+
+    // Simulated annealing, from guided draws and from uniform ones. Gives the heaviest assignments that lie far apart,
+    // each with the logarithm of its weight.
+    std::vector<std::pair<double, std::vector<int>>> good_assignments() {
+        if (!guided()) return {};
+        restore_lineages();
+        for (const Draw& each : sampler_.sweep_) draw_uniformly(each.variable, count_ / 2);
+        for (int sweep = 0; sweep < COOLING_SWEEPS; ++sweep)
+            for (const Draw& each : sampler_.sweep_)
+                if (!draw(each, std::pow(COOLING, sweep), [](int, const Conditional&) {})) return {};
+        evaluate(sampler_.tables_, totals_);
+
+        std::vector<std::pair<double, std::vector<int>>> found;
+        std::int64_t widest = 0;
+        while (found.size() < MOST_ANCHORS) {
+            const auto best = std::ranges::max_element(totals_);
+            if (*best == -INFINITY) break;
+            std::vector<int> states;
+            for (const Draw& each : sampler_.sweep_) states.push_back(columns_[each.variable][best - totals_.begin()]);
+            const std::vector<std::int64_t> apart = distances(states);
+            found.emplace_back(*best - sampler_.scale_, std::move(states));
+            for (int at = 0; at < count_ && found.size() == 1; ++at)
+                if (totals_[at] > -INFINITY) widest = std::max(widest, apart[at]);
+            for (int at = 0; at < count_; ++at)
+                if (3 * apart[at] <= widest) totals_[at] = -INFINITY;
+        }
+        return found;
     }
 
 private:
@@ -76,16 +116,16 @@ private:
     };
 
     bool guided() {
+        log_mean_ = sampler_.constant_;
         for (std::size_t position = 0; position < sampler_.cutset_.size(); ++position) {
             const Draw& next = sampler_.cutset_[position];
-            const bool weighs = !next.messages.empty();
             const auto note_sum = [&](int particle, const Conditional& drawn) {
-                if (weighs)
+                if (next.weighs)
                     gains_[particle] = drawn.sum > 0 ? drawn.peak + std::log(drawn.sum) - next.scale : -INFINITY;
             };
             if (!draw(next, 1, note_sum)) return false;
             live_.push_back(next.variable);
-            if (!weighs) continue;
+            if (!next.weighs) continue;
             evaluate(next.messages, totals_);
             for (int at = 0; at < count_; ++at)
                 gains_[at] = weights_[at] > 0 && totals_[at] > -INFINITY ? gains_[at] - totals_[at] : -INFINITY;
@@ -97,16 +137,26 @@ private:
         return true;
     }
 
-    // `totals_` holds the logarithm of each particle's product of tables.
-    bool annealed(int sweeps) {
+    // `totals_` holds the logarithm of each particle's product of tables, over its chance at the start.
+    bool annealed(int sweeps, const Anchor* start) {
+        const std::vector<Draw>& draws = sampler_.sweep_;
+        const auto nearby = [&](std::size_t position) { return start ? start->nearby[position].data() : nullptr; };
         log_mean_ = -sampler_.scale_;
-        for (const Draw& each : sampler_.sweep_) {
-            const int size = sampler_.sizes_[each.variable];
-            log_mean_ += std::log(size);
-            columns_[each.variable].resize(count_);
-            for (State& state : columns_[each.variable]) state = static_cast<State>(random_.below(size));
+        std::fill(gains_.begin(), gains_.end(), 0);
+        for (std::size_t position = 0; position < draws.size(); ++position) {
+            const int variable = draws[position].variable;
+            if (const double* chances = nearby(position)) {
+                const auto note_chance = [&](int at, const Conditional&) {
+                    gains_[at] += chances[columns_[variable][at]];
+                };
+                if (!draw(Draw{variable, {Lookup{chances, 1, {}}}, {}}, 1, note_chance)) return false;
+            } else {
+                log_mean_ += std::log(sampler_.sizes_[variable]);
+                draw_uniformly(variable, 0);
+            }
         }
         evaluate(sampler_.tables_, totals_);
+        for (int at = 0; at < count_; ++at) totals_[at] -= gains_[at];
         const auto note_change = [&](int particle, const Conditional& drawn) {
             if (weights_[particle] > 0) totals_[particle] += drawn.change;
         };
@@ -124,10 +174,27 @@ private:
                 inherit(totals_, ancestors, gains_);
             }
             power = next;
-            for (const Draw& each : sampler_.sweep_)
-                if (!draw(each, power, note_change)) return false;
+            for (std::size_t position = 0; position < draws.size(); ++position)
+                if (!draw(draws[position], power, note_change, nearby(position))) return false;
         }
         return true;
+    }
+
+    void draw_uniformly(int variable, int first) {
+        columns_[variable].resize(count_);
+        for (int at = first; at < count_; ++at)
+            columns_[variable][at] = static_cast<State>(random_.below(sampler_.sizes_[variable]));
+    }
+
+    // For each particle, in how many variables of the cutset it differs from these states.
+    std::vector<std::int64_t> distances(const std::vector<int>& states) const {
+        std::vector<std::int32_t> counts(count_);
+        for (std::size_t position = 0; position < states.size(); ++position) {
+            const State* column = columns_[sampler_.sweep_[position].variable].data();
+            const auto state = static_cast<State>(states[position]);
+            for (int at = 0, end = count_; at < end; ++at) counts[at] += column[at] != state;
+        }
+        return {counts.begin(), counts.end()};
     }
 
     // Adds up the weighted conditionals, which vary less than the states drawn from them.
@@ -139,9 +206,10 @@ private:
         });
     }
 
-    // Draws a variable for each particle, from the product of the draw's terms to this power.
+    // Draws a variable for each particle, from the product of the draw's terms to this power. With the
+    // logarithms of a `start`, that distribution has the rest of the power.
     template <class Note>
-    bool draw(const Draw& next, double power, const Note& note) {
+    bool draw(const Draw& next, double power, const Note& note, const double* start = nullptr) {
         const int size = sampler_.sizes_[next.variable], block = std::clamp(BLOCK_ENTRIES / size, 1, BLOCK);
         std::vector<State>& column = columns_[next.variable];
         column.resize(count_);
@@ -150,11 +218,13 @@ private:
             logs_.assign(static_cast<std::size_t>(count) * size, 0);
             for (const Lookup& term : next.terms) add(term, first, count, size, logs_.data());
             terms_ = logs_;
-            for (int at = 0, start = 0; at < count; ++at, start += size) {
-                const auto [peak, sum] = exponentiate(&terms_[start], size, power);
-                const int state = choose(&terms_[start], size, sum), former = column[first + at];
+            for (int at = 0, row = 0; at < count; ++at, row += size) {
+                for (int state = 0; start && state < size; ++state)
+                    terms_[row + state] = (logs_[row + state] -= start[state]) + start[state] / power;
+                const auto [peak, sum] = exponentiate(&terms_[row], size, power);
+                const int state = choose(&terms_[row], size, sum), former = column[first + at];
                 column[first + at] = static_cast<State>(state);
-                note(first + at, Conditional{&terms_[start], peak, sum, logs_[start + state] - logs_[start + former]});
+                note(first + at, Conditional{&terms_[row], peak, sum, logs_[row + state] - logs_[row + former]});
             }
             if ((unpolled_ += logs_.size() * next.terms.size()) > ENTRIES_BETWEEN_POLLS) {
                 unpolled_ = 0;
@@ -236,7 +306,6 @@ private:
             else generation.left_behind.push_back(variable);
             return !is_read;
         });
-        if (!sampler_.marginals_) generations_.clear();
     }
 
     void restore_lineages() {
@@ -267,26 +336,31 @@ Sampler::Sampler(const MiniBuckets& guide, std::vector<Function> conditionals, b
       conditionals_(std::move(conditionals)),
       marginals_(marginals),
       last_read_(sizes_.size()),
-      starts_(1),
+      starts_{FIRST_MARGINAL},
       narrow_(std::ranges::all_of(sizes_, [](int size) { return size <= 256; })) {
     const std::vector<Function>& functions = guide.functions();
     std::vector<std::vector<Lookup>> blankets(sizes_.size());
+    const bool forward = !guide.has_messages();
+    for (const Function& function : functions)
+        if (forward && function.scope.empty() && !function.logs.empty()) constant_ += function.logs[0];
     for (auto bucket = guide.buckets().rbegin(); bucket != guide.buckets().rend(); ++bucket) {
-        Draw next{bucket->variable, {}, {}};
+        Draw next{bucket->variable, {}, {}, 0, forward || bucket->parts.size() > 1};
         for (const MiniBucket& part : bucket->parts)
-            for (int input : part.inputs) next.terms.push_back(lookup(functions[input], next.variable));
-        if (bucket->exact) {
+            for (int input : part.inputs)
+                if (!functions[input].logs.empty()) next.terms.push_back(lookup(functions[input], next.variable));
+        if (bucket->exact && !forward) {
             if (marginals) rest_.push_back(std::move(next));
             continue;
         }
         for (const MiniBucket& part : bucket->parts) {
             scale_ += part.scale;
-            if (bucket->parts.size() > 1) {
+            if (next.weighs && !forward) {
                 next.messages.push_back(lookup(functions[part.message], NO_VARIABLE));
                 next.scale += part.scale;
             }
             for (int input : part.inputs) {
                 const Function& function = functions[input];
+                if (function.logs.empty()) continue;
                 for (int variable : function.scope) last_read_[variable] = cutset_.size();
                 if (!guide.is_exact(input)) continue;
                 for (int variable : function.scope) blankets[variable].push_back(lookup(function, variable));
@@ -313,16 +387,42 @@ Lookup Sampler::lookup(const Function& function, int variable) const {
     return found;
 }
 
-bool Sampler::run(int particles, int sweeps, std::uint64_t seed, std::span<double> result,
-                  const Proceed& proceed) const {
-    if (narrow_) return Population<std::uint8_t>(*this, particles, seed, proceed).run(sweeps, result);
-    return Population<std::uint32_t>(*this, particles, seed, proceed).run(sweeps, result);
+std::vector<double> Sampler::find_anchors(int particles, std::uint64_t seed, const Proceed& proceed) {
+    auto found = narrow_ ? Population<std::uint8_t>(*this, particles, seed, proceed).good_assignments()
+                         : Population<std::uint32_t>(*this, particles, seed, proceed).good_assignments();
+    std::vector<double> logs;
+    anchors_.clear();
+    for (auto& [log, states] : found) logs.push_back(log), anchors_.push_back(anchor_at(std::move(states)));
+    return logs;
+}
+
+Sampler::Anchor Sampler::anchor_at(std::vector<int> states) const {
+    Anchor anchor{std::move(states), {}};
+    std::vector<int> by_variable(sizes_.size());
+    for (std::size_t at = 0; at < sweep_.size(); ++at) by_variable[sweep_[at].variable] = anchor.states[at];
+    for (const Draw& each : sweep_) {
+        const int size = sizes_[each.variable];
+        std::vector<double>& logs = anchor.nearby.emplace_back(size);
+        for (const Lookup& term : each.terms) {
+            std::size_t offset = 0;
+            for (const auto& [variable, stride] : term.axes) offset += std::size_t{stride} * by_variable[variable];
+            for (int state = 0; state < size; ++state) logs[state] += term.logs[offset + state * term.stride];
+        }
+        const double sum = exponentiate(logs.data(), size).second + size * LEAST_NEARBY;
+        for (double& entry : logs) entry = std::log((entry + LEAST_NEARBY) / sum);
+    }
+    return anchor;
+}
+
+bool Sampler::run(Method method, std::uint64_t seed, std::span<double> result, const Proceed& proceed) const {
+    if (narrow_) return Population<std::uint8_t>(*this, method.particles, seed, proceed).run(method, result);
+    return Population<std::uint32_t>(*this, method.particles, seed, proceed).run(method, result);
 }
 
 std::size_t Sampler::particle_bytes() const {
-    const auto splits = std::ranges::count_if(cutset_, [](const Draw& each) { return !each.messages.empty(); });
-    const std::size_t columns = cutset_.size() + rest_.size() + 1, generations = 1 + (marginals_ ? splits : 0);
-    return columns * (narrow_ ? 1 : 4) + generations * sizeof(std::uint16_t) + 3 * sizeof(double);
+    const auto splits = std::ranges::count_if(cutset_, [](const Draw& each) { return each.weighs; });
+    const std::size_t columns = cutset_.size() + rest_.size() + 1, generations = 1 + splits;
+    return columns * (narrow_ ? 1 : 4) + generations * sizeof(std::uint16_t) + 5 * sizeof(double);
 }
 
 double Sampler::particle_reads(int sweeps) const {

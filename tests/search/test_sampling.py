@@ -1,5 +1,7 @@
 """The samplers, forced on small models by tiny mini-buckets, against exact answers."""
 
+import functools
+import itertools
 import math
 from dataclasses import replace
 
@@ -13,7 +15,7 @@ import bucketwise as bw
 from bucketwise.planning.options import default_settings
 from bucketwise.queries.marginals import marginals_problem
 from bucketwise.search.sampling.estimator import Estimator
-from bucketwise.search.sampling.replicates import Replicates, best_summary
+from bucketwise.search.sampling.replicates import FIRST_MARGINAL, Replicates, best_summary
 from bucketwise.search.sampling.target import Target
 
 
@@ -25,9 +27,7 @@ def sampled(model, evidence=None, seed=0, samples=2000, cap=4, annealed=None, th
         pass
     if (found := estimator.summary) is None:
         return None
-    places, known = target.marginal_entries()
-    errors = np.where(places < 0, 0, found.marginal_errors[places])
-    return found._replace(marginals=np.where(places < 0, known, found.marginals[places]), marginal_errors=errors)
+    return found._replace(marginal_errors=np.where(target.marginal_entries[0] < 0, 0, found.marginal_errors))
 
 
 def layered(seed):
@@ -102,7 +102,7 @@ def test_annealing_takes_over_where_the_guide_misleads():
 
 def runs(logs, loss=0):
     found = Replicates(0.0, 100)
-    found.add(np.array([[log, loss, 0.5] for log in logs]))
+    found.add(np.array([[log, loss, *[0] * (FIRST_MARGINAL - 2), 0.5] for log in logs]))
     return found
 
 
@@ -121,3 +121,45 @@ def test_a_steady_sampler_is_not_believed_once_another_finds_far_more():
     assert best_summary([steady]).log_error < 0.01
     found = best_summary([steady, runs([-40, -10, -50])])
     assert (found.log, found.log_error) == (pytest.approx(-10 - math.log(3)), math.inf)
+
+
+def test_a_steady_sampler_is_not_believed_outside_the_guaranteed_bounds():
+    steady = runs([-30 + 0.01 * (n % 2) for n in range(64)])
+    assert best_summary([steady], lower=-29)[:2] == (-29, math.inf)
+    assert best_summary([steady], upper=-31)[:2] == (-31, math.inf)
+
+
+def potts(spins, colours, coupling, field):
+    """Every pair of spins favours equal colours. Gives the model, log Z, and the chance of the first colour."""
+    variables, fields = [bw.Variable(f"s{n}", colours) for n in range(spins)], np.eye(colours)[0] * field
+    tie, counts = np.exp(coupling / spins * np.eye(colours)), np.arange(spins + 1)
+    tables = [bw.Factor(pair, tie) for pair in itertools.combinations(variables, 2)]
+    # The weight of so many spins of one colour. Z is a coefficient of the product of these polynomials.
+    one = np.exp(coupling / spins * counts * (counts - 1) / 2) / [float(math.factorial(n)) for n in range(spins + 1)]
+    terms = functools.reduce(np.convolve, [one] * (colours - 1))[spins::-1] * one * np.exp(field * counts)
+    model = bw.MarkovNetwork(tables + [bw.Factor(each, np.exp(fields)) for each in variables])
+    return model, math.log(terms.sum()) + math.lgamma(spins + 1), terms @ counts / terms.sum() / spins
+
+
+@pytest.mark.parametrize("coupling", [3.5, 4.6, 4.9, 5.2, 5.6, 6.5])
+def test_near_a_phase_transition_an_estimate_is_right_or_says_that_it_may_not_be(coupling):
+    model, log, first = potts(50, 10, coupling, 0.1)
+    found = sampled(model, samples=3000, cap=100, threads=2)
+    assert abs(found.log - log) < 5 * found.log_error
+    assert abs(found.marginals[0] - first) < 5 * found.marginal_errors[0]
+    assert found.log_error < math.inf or coupling > 4
+
+
+def test_likely_evidence_is_met_however_poor_the_guide():
+    """A tree of parities over shared inputs: mini-buckets say nothing of it, and its top is a fair coin."""
+    rng = np.random.default_rng(0)
+    layer = [bw.Variable(f"in{n}", 2) for n in range(40)]
+    tables = [bw.Factor(each, [0.5, 0.5]) for each in layer]
+    for depth in range(12):
+        gates = [bw.Variable(f"g{depth}_{n}", 2) for n in range(40)]
+        for gate in gates:
+            inputs = [layer[n] for n in rng.choice(40, 3, replace=False)]
+            tables.append(bw.Factor([*inputs, gate], np.eye(2)[np.indices([2] * 3).sum(axis=0) % 2]))
+        layer = gates
+    found = sampled(bw.BayesianNetwork(tables), {layer[0].name: "1"})
+    assert abs(found.log - math.log(0.5)) < 4 * found.log_error < 0.15

@@ -9,6 +9,9 @@ _Scopes: TypeAlias = Sequence[Sequence[int]]
 _Tables: TypeAlias = Sequence[NDArray[Any]]
 
 MOST_PARTICLES: int
+MOST_ANCHORS: int
+DISTANCES: int
+COOLING_SWEEPS: int
 
 class Tables:
     """A product of tables, with no variable of one state in their scopes. The arrays are not copied."""
@@ -45,16 +48,26 @@ class MiniBuckets:
 class Sampler:
     """Populations of particles, guided by messages that must not be tightened again.
 
-    `scopes` and `tables` are the conditionals of barren variables, parents first. They are drawn last.
+    `scopes` and `tables` are the conditionals of barren variables, parents first. They are drawn last. A guide that
+    was never tightened gives forward sampling, against its order, and its bound then counts as 1.
     """
 
     def __init__(self, guide: MiniBuckets, scopes: _Scopes, tables: _Tables, marginals: bool, /) -> None: ...
-    def run(self, particles: int, sweeps: int, seeds: Sequence[int], threads: int, seconds: float, /) -> NDArray[Any]:
-        """A row for each seed, from an independent population: guided if `sweeps` is 0, and otherwise annealed.
+    def find_anchors(self, particles: int, seed: int, seconds: float, /) -> list[float]:
+        """Choose up to MOST_ANCHORS good assignments that lie far apart, by COOLING_SWEEPS of simulated annealing.
+
+        Returns the natural logarithm of each one's weight over the bound, heaviest first.
+        """
+    def run(
+        self, particles: int, sweeps: int, anchor: int, seeds: Sequence[int], threads: int, seconds: float, /
+    ) -> NDArray[Any]:
+        """A row for each seed, from an independent population: guided if `sweeps` is 0, and otherwise annealed, from
+        around that anchor, or from uniform states if it is -1.
 
         A row holds the natural logarithm of an unbiased estimate of the sum over its bound, or NaN if the time ran
-        out; the most that this logarithm fell at one split bucket; and then the marginals of all variables end to
-        end, if they are wanted.
+        out; the most that this logarithm fell at one split bucket; for each of MOST_ANCHORS, the share of the weight
+        in each of DISTANCES ranges of distance from it; and then the marginals of all variables end to end, if they
+        are wanted.
         """
     @property
     def particle_bytes(self) -> int: ...

@@ -46,7 +46,7 @@ ORDER_SHARE = 0.5
 LEAST_EXACT_SECONDS = 0.05
 HOPEFUL = 10  # how many times too slow a first order may be for a better one to be worth looking for
 WANTS_MARGINALS = {"probability": False, "pr": False, "marginals": True, "mar": True}
-TOO_UNEVEN = "the samples' weights are too uneven to tell the error"
+TOO_UNEVEN = "the samples are too uneven to tell the error"
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,7 +82,7 @@ class Estimate:
 
     @property
     def reliable(self) -> bool:
-        """False where the samples' weights are too uneven to tell the error. The value is then likely too low."""
+        """False where the samples are too uneven, or fail a check, so that no error can be told. The value is then likely too low."""
         return self.standard_error < math.inf
 
     def __float__(self) -> float:
@@ -128,7 +128,7 @@ class EstimatedMarginals(Marginals):
 
     @property
     def reliable(self) -> bool:
-        """False where the samples' weights are too uneven to tell the errors, which are then infinite."""
+        """False where the samples are too uneven, or fail a check. The errors are then infinite."""
         return self._estimate.reliable and bool(np.isfinite(self._errors).all())
 
     @property
@@ -284,13 +284,12 @@ def _answers(
 def _improving(estimator: Estimator, seconds: float) -> Iterator[tuple[Estimate, Table, Table]]:
     """Until the deadline, or until solutions prove so rare that a search has the better chance."""
     problem, settings, began = estimator.target.problem, estimator.settings, monotonic()
-    places, known = estimator.target.marginal_entries()
+    places, known = estimator.target.marginal_entries
     drawn, may_search = places >= 0, estimator.samples is None
     with progress.showing(settings, seconds, "Estimating") as report:
         for _ in estimator.turns():
             if found := estimator.summary:
-                entries, errors = known.copy(), np.zeros(len(known))
-                entries[drawn], errors[drawn] = found.marginals[places[drawn]], found.marginal_errors[places[drawn]]
+                entries, errors = np.where(drawn, found.marginals, known), np.where(drawn, found.marginal_errors, 0)
                 yield Estimate(Scaled.exp(found.log), found.log_error / math.log(10), found.samples), entries, errors
             elif may_search and estimator.has_tried and (may_search := solver_for(problem, settings) is not None):
                 return

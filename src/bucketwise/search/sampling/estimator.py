@@ -1,18 +1,21 @@
-"""Spending a time limit on sampling: in stages that grow, each with a larger guide and the better of two samplers."""
+"""Spending a time limit on sampling: in stages that grow, each with a larger guide and the best of the samplers."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from time import monotonic
 
 import numpy as np
 
 from bucketwise.cost_model import COSTS
+from bucketwise.errors import TooLarge
 from bucketwise.planning.options import Settings
 from bucketwise.problems.problem import Problem
-from bucketwise.search.sampling.guides import Guides
-from bucketwise.search.sampling.populations import Population, Runner
+from bucketwise.search.sampling.guides import Guides, forward_guide
+from bucketwise.search.sampling.populations import NO_ANCHOR, Population, Runner
 from bucketwise.search.sampling.replicates import Replicates, Summary, best_summary
 from bucketwise.search.sampling.target import Target
 
@@ -20,6 +23,9 @@ STAGE_GROWTH, LONGEST = 8, 1e9
 SHORTEST_STAGE, SHORTEST_STAGE_PER_TABLE = 0.25, 50e-6  # seconds; a shorter one would be all preparation
 RUNS = 64  # in a stage: enough for a standard error, and no more, since one large population beats several small ones
 TRIAL_RUNS = 4
+ANCHOR_SHARE = 0.03  # of a stage, for finding good assignments
+CHECK_SIZE = 0.5  # the cost of a run that starts from one of them, against any other run's
+FORWARD_MEMORY_SHARE = 0.2  # what the guides leave
 TURN_SECONDS = 0.1  # between two reports
 READS_PER_STATE = 16  # a first guess at how many entries a particle reads
 
@@ -51,11 +57,18 @@ class Estimator:
         self.guides = Guides(target, settings, self.deadline, cap)
         self.rivals: list[Replicates] = []
         self.exact_log: float | None = None  # the logarithm of the sum, where a guide has proved it
+        self.lower, self.upper = -math.inf, target.problem.log_ceiling()  # guaranteed, of that logarithm
+        self.forward: Runner | None = None
+        if annealed is None and math.isfinite(self.upper):
+            plain = Target.of(target.problem, simplified=False)
+            with suppress(TooLarge):
+                share = replace(settings, memory=settings.memory * FORWARD_MEMORY_SHARE)
+                self.forward = Runner(plain, forward_guide(plain), share, self.random, self.deadline)
 
     @property
     def summary(self) -> Summary | None:
         """The best estimate so far, if any particle has had weight."""
-        found = best_summary(self.rivals)
+        found = best_summary(self.rivals, self.lower, self.upper)
         return found._replace(log=self.exact_log, log_error=0.0) if found and self.exact_log is not None else found
 
     @property
@@ -90,27 +103,34 @@ class Estimator:
         if self.is_settled:
             return
         runner = Runner(self.target, guide, self.settings, self.random, self.deadline)
+        anchors = [] if guide.is_exact else runner.find_anchors(ANCHOR_SHARE * seconds / COSTS.particle_read)
+        self.lower, self.upper = max([self.lower, *anchors]), min(self.upper, runner.bound)
         reads, candidates = self._reads_per_run(runner, end), []
-        for annealed in self.kinds:
-            trial = self._tried(runner, reads, annealed, TRIAL_RUNS)
-            candidates.append(trial)
+        methods = [(runner, annealed) for annealed in self.kinds]
+        if self.forward:
+            methods.insert(1, (self.forward, False))
+        for method, annealed in methods:
+            candidates.append(trial := self._tried(method, reads, annealed, TRIAL_RUNS))
             yield
-            # No weight exceeds the bound, so so many particles cannot miss much of a sum that is this near it.
-            if guide.is_exact or runner.bound - trial.runs.log < math.log(trial.runs.particles * RUNS / 100):
+            if guide.is_exact or trial.runs.is_safe(RUNS):
                 break
+        else:
+            for anchor in range(len(anchors)):
+                self._tried(runner, CHECK_SIZE * reads, True, TRIAL_RUNS, anchor)
+                yield
         best = _most_promising(candidates)
         if best.runs.spread > 1 and self.samples is None:  # fewer runs of more particles are then worth more
             larger = reads * (2 if best.runs.spread < 4 else 8)
-            candidates[candidates.index(best)] = self._tried(runner, larger, best.sweeps > 0, 2)
+            candidates[candidates.index(best)] = self._tried(best.runner, larger, best.sweeps > 0, 2)
             yield
         while monotonic() < min(end, self.deadline) and (count := self._next_runs(best := _most_promising(candidates))):
-            runner.run(best, count)
+            best.run(count)
             yield
 
-    def _tried(self, runner: Runner, reads: float, annealed: bool, count: int) -> Population:
-        population = runner.population(reads, annealed)
+    def _tried(self, runner: Runner, reads: float, annealed: bool, count: int, anchor: int = NO_ANCHOR) -> Population:
+        population = runner.population(reads, annealed, anchor)
         self.rivals.append(population.runs)
-        runner.run(population, count if self.samples else max(count, population.threads))
+        population.run(count if self.samples else max(count, population.threads))
         return population
 
     def _reads_per_run(self, runner: Runner, end: float) -> float:
@@ -136,6 +156,6 @@ def _most_promising(candidates: list[Population]) -> Population:
     def doubts(candidate: Population) -> tuple[bool, bool, float, float]:
         runs = candidate.runs
         refuted = any(runs.is_refuted_by(other.runs) for other in candidates)
-        return refuted, runs.is_lumpy(RUNS), runs.spread**2 * candidate.reads, -runs.log
+        return refuted or not runs.may_answer(RUNS), runs.is_lumpy(RUNS), runs.spread**2 * candidate.reads, -runs.log
 
     return min(candidates, key=doubts)

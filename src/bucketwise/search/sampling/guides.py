@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from graphlib import TopologicalSorter
 from math import inf
 from time import monotonic
 from typing import NamedTuple
@@ -34,6 +35,16 @@ class Guide(NamedTuple):
     def is_exact(self) -> bool:
         """Whether its bound is the sum itself."""
         return not self.layout.is_split or self.messages.bound == -inf
+
+
+def forward_guide(target: Target) -> Guide:
+    """One without messages, along which each variable of a Bayesian network is drawn after its parents."""
+    model, reduced = target.problem.model, target.reduced
+    parents = {child: model.scopes[table][:-1] for table, child in model.children.items()}
+    drawn = [*TopologicalSorter(parents).static_order(), *range(len(model.sizes), len(reduced.sizes))]
+    tables = Tables(reduced.sizes, reduced.scopes, reduced.tables(target.problem))
+    layout = Layout(tables, [variable for variable in reversed(drawn) if reduced.levels[variable] >= 0], 1)
+    return Guide(layout, MiniBuckets(tables, layout), 0)
 
 
 class Guides:

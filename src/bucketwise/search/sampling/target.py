@@ -32,14 +32,15 @@ class Target:
     narrow_order: Sequence[int]  # one that was found for elimination, if any was
 
     @staticmethod
-    def of(problem: Problem, narrow_order: Sequence[int] = ()) -> Target:
+    def of(problem: Problem, narrow_order: Sequence[int] = (), simplified: bool = True) -> Target:
+        """Unless it is `simplified`, the tables stay the conditionals that forward sampling draws from."""
         model, asked = problem.model, problem.question.marginals
         needed, barren = without_barren(problem._replace(question=Question()))
         table_of = {model.children[table]: table for table in set(without_barren(problem)[0]).difference(needed)}
         parents = {child: model.scopes[table][:-1] for child, table in table_of.items()}
         read = set(asked).union(*parents.values()).difference(barren)
         above = problem._replace(question=Question(marginals=tuple(sorted(read))))
-        reduced = simplify(above, select(above))
+        reduced = simplify(above, select(above)) if simplified else select(above).conditioned(above)
 
         states = reduced.live | {variable: [state] for variable, state in problem.findings.states.items()}
         scopes, tables = [], []
@@ -67,6 +68,7 @@ class Target:
             needed, limit = bytes_text(size + self.table_bytes), bytes_text(settings.memory)
             raise TooLarge(f"even an estimate needs about {needed} for this model; the limit is {limit}")
 
+    @cached_property
     def marginal_entries(self) -> tuple[Table, Table]:
         """Each wanted entry's place among a sampler's marginals, or -1; and the values of those that have none."""
         model, findings, question = self.problem.model, self.problem.findings, self.problem.question

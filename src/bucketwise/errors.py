@@ -70,7 +70,7 @@ class OutOfTime(TooLarge):
 
 
 class FormatWarning(UserWarning):
-    """A file was written, but its format cannot hold all of the model's names or annotations."""
+    """A saved file cannot hold all of a model's names or annotations, or a loaded one had to be filled in or scaled."""
 
 
 def missing_extra(need: str, extra: str) -> QueryError:

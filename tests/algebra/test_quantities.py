@@ -95,7 +95,6 @@ def test_copies_keep_the_numbers(variable):
         ({}, "list of labels or a number"),
         ({"edges": [1]}, "at least two"),
         ({"edges": [0, 2, 1]}, "must rise"),
-        ({"edges": [0, 1, 1, 1]}, "two states for the one number 1"),
         ({"edges": [0, math.nan]}, "list of numbers"),
         ({"edges": "012"}, "list of numbers"),
         ({"states": 2, "edges": [0, 1]}, "2 states and 2 edges; it needs 3"),

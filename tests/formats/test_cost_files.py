@@ -53,14 +53,14 @@ def test_the_bound_of_a_cfn(tmp_path, text, due):
     [
         ("a.cfn", ", 60]", "]", ":5: this table lists 5 costs and its scope needs 6"),
         ("a.cfn", '"tue", 7', '"sun", 7', ":6: expected a value of day"),
-        ("a.cfn", '"costs": "dense"', '"type": "salldiff", "params": []', "type 'salldiff' is not read"),
+        ("a.cfn", '"costs": "dense"', '"type": "sgcc", "params": []', "type 'sgcc' is not read"),
         ("a.cfn", '"costs": "dense"', '"costs": "other"', "no function named 'other'"),
-        ("a.cfn", "}}}", "}}", "never closed"),
+        ("a.cfn", "}}}", "}", "never closed"),
         ("a.cfn", "<20.0", "20", "expected a bound"),
         ("a.cfn", "0, 2, -1", '"b", 1, -1', "a tuple twice"),
         ("a.wcnf", "3 4 100", "3 5 100", ":2: the header promises 5 clauses"),
         ("a.wcnf", "4 -1", "4 -4", ":4: expected a literal of a variable from 1 to 3"),
-        ("a.wcnf", "4 -1", "-4 -1", ":4: expected a clause's weight"),
+        ("a.wcnf", "4 -1", "x -1", ":4: expected a clause's weight"),
         ("a.wcnf", "100 3 0", "100 3", "cut short"),
     ],
 )

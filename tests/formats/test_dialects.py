@@ -204,17 +204,12 @@ def test_a_resulting_state_is_never_taken_for_a_measurement(tmp_path):
         read(tmp_path, "a.xdsl", text)
 
 
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("a.net", HUGIN + " utility Loss { } potential (Loss | Drip) { }"),
-        ("a.dne", netica(SEAL, "node Loss { kind = UTILITY; discrete = FALSE; parents = (Seal); };")),
-    ],
-    ids=["net", "dne"],
-)
-def test_a_utility_without_a_table_is_refused(tmp_path, name, text):
+def test_a_utility_without_a_table_is_zero_to_netica_and_refused_from_hugin(tmp_path):
     with pytest.raises(bw.ModelError, match="the utility Loss has no table"):
-        read(tmp_path, name, text)
+        read(tmp_path, "a.net", HUGIN + " utility Loss { } potential (Loss | Drip) { }")
+    text = netica(SEAL, "node Loss { kind = UTILITY; discrete = FALSE; parents = (Seal); };")
+    with pytest.warns(bw.FormatWarning, match="'Loss'; those utilities are taken as 0"):
+        assert not read(tmp_path, "a.dne", text).table("Loss").values.any()
 
 
 @pytest.mark.parametrize("kind", ["CONSTANT", "ASSUME"])
@@ -238,7 +233,10 @@ def test_the_intervals_that_pyagrum_writes_are_read(tmp_path, suffix):
     theirs.generateCPT(theirs.add(empirical))
     gum.saveBN(theirs, str(path := tmp_path / f"a.{suffix}"))
     model = bw.load(path)
-    assert (model.variable("Depth").edges, model.variable("Rain").edges) == ((-1, 2.5, 4, 1e7), (0, 1, 2))
+    assert (model.variable("Depth").edges, model.variable("Rain").edges) == (
+        (-1, 2.5, 4, 1e7),
+        (-math.inf, 1, math.inf),
+    )
     assert model.variable("Spill").states == tuple(theirs.variable("Spill").labels())
     assert bw.posterior(model, "Spill", {"Depth": 3}).values == pytest.approx(theirs.cpt("Spill")[1], abs=1e-5)
     bw.save(model, path)

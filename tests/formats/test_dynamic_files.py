@@ -113,12 +113,13 @@ def test_the_ordinary_table_serves_until_a_temporal_parent_exists(tmp_path):
     assert [unrolled.parents(f"Seal@{step}") for step in range(3)] == [("Make",), ("Make",), ("Make", "Seal@0")]
 
 
-def test_parents_at_two_lags_are_read_only_from_a_file_that_states_their_order(tmp_path):
-    second = f'<cpt id="Seal" order="2"><parents>Seal</parents><probabilities>{"1 0 " * 8}</probabilities></cpt>'
-    with pytest.raises(bw.ModelError, match="Seal has temporal arcs of two different orders"):
-        read(tmp_path, "a.xdsl", WEAR.replace("</dynamic>", f"{second}</dynamic>"))
-    with pytest.warns(bw.FormatWarning, match="several lags"):
-        bw.save(random_dynamic(1, 2, False), tmp_path / "a.xdsl")
+def test_of_parents_at_two_lags_the_nearest_is_first(tmp_path):
+    text = """<smile><nodes><cpt id="X" dynamic="plate"><state id="a"/><state id="b"/>
+    <probabilities>1 0</probabilities></cpt></nodes><dynamic numslices="3">
+    <cpt id="X" order="1"><parents>X</parents><probabilities>0 1 0 1</probabilities></cpt>
+    <cpt id="X" order="2"><parents>X</parents><probabilities>0.1 0.9 0.2 0.8 0.3 0.7 0.4 0.6</probabilities></cpt>
+    </dynamic></smile>"""
+    assert bw.posterior(read(tmp_path, "a.xdsl", text).unroll(), "X@2")["a"] == pytest.approx(0.3)
 
 
 def test_every_table_under_dynamic_is_written_with_a_temporal_parent(tmp_path):

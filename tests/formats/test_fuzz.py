@@ -20,6 +20,7 @@ def survive(path, text, read, error):
     for _ in range(ROUNDS):
         path.write_bytes(mutated(text, rng))
         with warnings.catch_warnings(action="error"), contextlib.suppress(error):
+            warnings.simplefilter("ignore", bw.FormatWarning)
             refused += 1
             read()
             refused -= 1

@@ -85,7 +85,6 @@ def test_bare_bif_labels_may_hold_symbols_and_spaces(tmp_path):
         ("bif", "variable Load", "variable Seal", ":4: Seal is declared twice"),
         ("bif", "( Seal ) { table", "( Seal | Leak ) { default", "cycle"),
         ("bif", "probability ( Seal ) { table 0.75, 0.25; }", "", ":3: Seal has no table"),
-        ("bif", "table 0.75, 0.25", "table 0, 0", r"P\(Seal\) sums to 0;"),
         ("bif", "probability ( Load )", "probability (Seal) {table 1 0;} probability (Load)", "two different"),
         ("dsc", "(1, 2)", "(1, 3)", ":13: Load has no state '3'"),
         ("net", "discrete node", "continuous node", ":3: Load is a node of the kind 'continuous'"),

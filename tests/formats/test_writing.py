@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from sample_files import ODD_NAMES, PUMP, SEAL, TEXTS, numbered, random_model, read
+from sample_files import LEAK, LOAD, ODD_NAMES, PUMP, SEAL, TEXTS, numbered, random_model, read
 
 import bucketwise as bw
 
@@ -61,6 +61,11 @@ def test_a_markov_network_becomes_a_bayesian_one_only_if_it_is_one(tmp_path):
             bw.save(bw.MarkovNetwork(factors), tmp_path / "a.bif")
 
 
+UNORDERED = bw.InfluenceDiagram(
+    [bw.Factor(SEAL, [0.5, 0.5])], {LOAD: [SEAL], LEAK: []}, {"U": bw.Factor([SEAL, LEAK], [1, 0, 0, 1])}
+)
+
+
 @pytest.mark.parametrize(
     ("name", "model", "message"),
     [
@@ -69,7 +74,9 @@ def test_a_markov_network_becomes_a_bayesian_one_only_if_it_is_one(tmp_path):
         ("a.xml", bw.BayesianNetwork([bw.Factor(bw.Variable("bell\a", 1), [1])]), "XML cannot hold"),
         ("a.bif", bw.BayesianNetwork([bw.Factor(bw.Variable("\0", 1), [1])]), "null character"),
         ("a.net", bw.BayesianNetwork([bw.Factor(bw.Variable("\ud800", 1), [1])]), "not valid text"),
-        ("a.uai", bw.InfluenceDiagram(decisions=dict.fromkeys(PUMP.variables, ())), "order of the decisions"),
+        ("a.uai", UNORDERED, "order of the decisions"),
+        ("a.bif", PUMP.without(PUMP.names), "without variables"),
+        ("a.lg", PUMP, "only read"),
     ],
 )
 def test_a_refused_model_leaves_the_old_file_and_nothing_else(tmp_path, name, model, message):

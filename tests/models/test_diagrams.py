@@ -22,7 +22,7 @@ def test_the_order_follows_paths_through_chance_variables_and_nothing_is_forgott
 
 
 def test_an_open_order_is_an_error_only_when_it_is_needed():
-    diagram = bw.InfluenceDiagram([uniform(X)], {A: [], B: [X]})
+    diagram = bw.InfluenceDiagram([uniform(X)], {A: [], B: [X]}, {"U": uniform(X, A)})
     with pytest.raises(bw.ModelError, match="order of the decisions A and B open"):
         _ = diagram.blocks
     assert diagram.with_order(["b", "a"]).information(A) == ("X", "B")
@@ -47,7 +47,7 @@ def test_the_order_is_open_exactly_when_no_path_joins_two_decisions():
             assert diagram.decision_order == tuple(v.name for v in in_time)
         else:
             with pytest.raises(bw.ModelError, match="open"):
-                _ = diagram.decision_order
+                diagram.require_order()
     assert outcomes == {True, False}
 
 

@@ -111,11 +111,11 @@ def test_xdsl_parameters_follow_the_strengths(tmp_path):
     text = """<smile><nodes>
     <cpt id="A"><state id="a0"/><state id="a1"/><state id="a2"/><probabilities>1 0 0</probabilities></cpt>
     <cpt id="B"><state id="b0"/><state id="b1"/><probabilities>1 0</probabilities></cpt>
-    <noisymax id="C"><state id="on"/><state id="off"/><parents>A B</parents><strengths>1 2 0 0 1</strengths>
+    <noisymax id="C"><state id="on"/><state id="off"/><parents>A B</parents><strengths>2 0 1 0 1</strengths>
     <parameters>0.75 0.25 0.5 0.5 0 1  0.875 0.125 0 1  0.5 0.5</parameters></noisymax></nodes></smile>"""
     off = read(tmp_path, "a.xdsl", text).table("C").condition({"C": "off"})
     assert off.values.tolist() == (np.outer([1, 0.25, 0.5], [0.125, 1]) * 0.5).tolist()
-    for old, new, message in [("1 2 0 0 1", "1 1 0 0 1", "strengths"), ("0.5 0.5 0 1", "0 1 0.5 0.5", "no effect")]:
+    for old, new, message in [("2 0 1 0 1", "1 1 0 0 1", "strengths"), ("0.5 0.5 0 1", "0 1 0.5 0.5", "no effect")]:
         with pytest.raises(bw.ModelError, match=message):
             read(tmp_path, "a.xdsl", text.replace(old, new))
 

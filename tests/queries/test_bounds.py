@@ -119,7 +119,9 @@ def test_ctrl_c_ends_the_intervals(interruptible):
     intervals = bw.bounds(grid(45, 45), "pr", time_limit=60)
     first = next(intervals)
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
-    *_, last = first, *intervals
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        list(intervals)
+    last = stopped.value.interval
     assert time.monotonic() < deadline
     assert first.log10_lower <= last.log10_lower < last.log10_upper <= first.log10_upper
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import pairwise
@@ -37,7 +38,31 @@ def number_text(number: float) -> str:
 
 
 def interval_labels(edges: Sequence[float]) -> tuple[str, ...]:
-    return tuple(" to ".join(map(number_text, sorted(pair))) for pair in pairwise(edges))
+    return distinct(" to ".join(map(number_text, sorted(pair))) for pair in pairwise(edges))
+
+
+def distinct(labels: Iterable[str]) -> tuple[str, ...]:
+    """
+    >>> distinct(["5", "9", "5"])
+    ('5', '9', '5 (2)')
+    """
+    counts: Counter[str] = Counter()
+    found = []
+    for label in labels:
+        counts[label] += 1
+        found.append(label if counts[label] == 1 else f"{label} ({counts[label]})")
+    return tuple(found)
+
+
+def edges_rise(edges: Sequence[float]) -> bool:
+    """Whether they rise, with at most one state for any one number, as GeNIe and Hugin need."""
+    return edges[0] <= edges[-1] and all(low < high for low, high in zip(edges, edges[2:], strict=False))
+
+
+def with_open_ends(edges: Sequence[float], labels: Sequence[str]) -> list[float]:
+    """aGrUM marks by round brackets that the outer intervals take any number beyond them: `(0;1[` to `[2;5)`."""
+    is_open = labels[0].startswith("(") and labels[-1].endswith(")")
+    return [-math.inf, *edges[1:-1], math.inf] if is_open else list(edges)
 
 
 def checked_values(name: str, given: Iterable[float], kind: str = "values") -> tuple[float, ...]:
@@ -56,9 +81,6 @@ def checked_edges(name: str, given: Iterable[float]) -> tuple[float, ...]:
         raise ModelError(f"{name} needs at least two edges, which make one interval", variable=name)
     if list(edges) != sorted(edges, reverse=edges[0] > edges[-1]):
         raise ModelError(f"the edges of {name} must rise, or fall, from the first to the last", variable=name)
-    for edge, after_next in zip(edges, edges[2:], strict=False):
-        if edge == after_next:
-            raise ModelError(f"{name} has two states for the one number {number_text(edge)}", variable=name)
     return edges
 
 

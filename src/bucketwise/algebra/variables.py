@@ -42,7 +42,8 @@ class Variable:
         states: The labels, or how many there are, which stands for "0", "1", ... With `edges` or `values` it may be
             left out, and the labels then spell out the intervals or the values.
         edges: For a discretized quantity, one number more than there are states, rising or falling. An interval holds
-            its lower edge, and the highest holds both. Two equal edges make a state for that one number. The outer
+            its lower edge, and the highest holds both. Two equal edges make a state for that one number, and
+            of several such states a measurement finds the lowest. The outer
             edges may be infinite.
         values: The number that each state stands for.
 

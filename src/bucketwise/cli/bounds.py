@@ -21,7 +21,8 @@ def bounded(request: Request, task: str, variables: list[str] | None = None) -> 
     intervals = bw.bounds(
         request.model, task, request.evidence, variables=variables, i_bound=i_bound, **request.options
     )
-    return interval_reply(last_interval(intervals, _line), has_assignment=task != "pr")
+    last = last_interval(intervals, lambda interval: _line(interval, request.model))
+    return interval_reply(last, has_assignment=task != "pr", model=request.model)
 
 
 def last_interval(intervals: Iterator[Any], line: Callable[[Any], str]) -> Any:
@@ -34,7 +35,7 @@ def last_interval(intervals: Iterator[Any], line: Callable[[Any], str]) -> Any:
     return last
 
 
-def interval_reply(interval: Any, has_assignment: bool) -> Reply:
+def interval_reply(interval: Any, has_assignment: bool, model: object = None) -> Reply:
     """An `Interval` or a `CostInterval` as the command line prints it."""
     quantity, lower, upper = _ends(interval)
     fields = {f"{quantity}_lower": finite(lower), f"{quantity}_upper": finite(upper), "exact": interval.exact}
@@ -42,7 +43,7 @@ def interval_reply(interval: Any, has_assignment: bool) -> Reply:
         fields[quantity] = finite(lower)
     if has_assignment:
         fields["assignment"] = interval.assignment
-    return Reply(lambda: fields, lambda: [assignment_sheet(interval.assignment or {}, _line(interval))])
+    return Reply(lambda: fields, lambda: [assignment_sheet(interval.assignment or {}, _line(interval, model))])
 
 
 def _ends(interval: Any) -> tuple[str, Any, Any]:
@@ -50,8 +51,10 @@ def _ends(interval: Any) -> tuple[str, Any, Any]:
     return quantity, getattr(interval, f"{quantity}_lower"), getattr(interval, f"{quantity}_upper")
 
 
-def _line(interval: Any) -> str:
+def _line(interval: Any, model: object) -> str:
     quantity, *ends = _ends(interval)
+    if getattr(model, "maximizes", False):
+        quantity, ends = "maximum", [0 - end for end in reversed(ends)]
     lower, upper = (end if isinstance(end, int) else f"{end:.12g}" for end in ends)
     claim = f"{quantity} = {lower}, exactly" if interval.exact else f"{lower} <= {quantity} <= {upper}"
     return f"{claim}  (after {interval.seconds:.1f} s)"

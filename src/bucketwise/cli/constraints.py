@@ -18,9 +18,10 @@ from bucketwise.errors import ImpossibleEvidence, QueryError
 def optimize(request: Request) -> Reply:
     if request.args.bounds:
         return bounded(request, "optimize")
-    with printing_interval(request, partial(interval_reply, has_assignment=True)):
+    with printing_interval(request, partial(interval_reply, has_assignment=True, model=request.model)):
         found = bw.optimize(request.model, request.evidence, **request.options)
-    return Reply(lambda: {"cost": found.cost, "assignment": found.assignment}, lambda: [found.sheet()])
+    maximum = {} if found.maximum is None else {"maximum": found.maximum}
+    return Reply(lambda: {"cost": found.cost, **maximum, "assignment": found.assignment}, lambda: [found.sheet()])
 
 
 @command(*PLAIN_QUESTION)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from bucketwise.algebra.tabular import Sheet
 from bucketwise.cli.command import DO, MODEL, RECALL, STEPS, Reply, argument, command
-from bucketwise.cli.request import EXAMPLE, Request, note
+from bucketwise.cli.request import EXAMPLE, Request, noting
 from bucketwise.examples import catalogue
 from bucketwise.formats.files import save
-from bucketwise.formats.losses import collecting
 
 
 @command(
@@ -15,10 +14,8 @@ from bucketwise.formats.losses import collecting
 )
 def convert(request: Request) -> Reply:
     model = request.model
-    with collecting() as losses:
+    with noting():
         save(model, request.args.output)
-    for loss in losses:
-        note(loss)
     return Reply(lambda: {"written": request.args.output}, lambda: [f"Wrote {request.args.output}"])
 
 

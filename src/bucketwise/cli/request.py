@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from bucketwise.algebra.names import listing, parse_literal
 from bucketwise.caching import cached_property
 from bucketwise.errors import QueryError, import_extra
 from bucketwise.formats.files import load
+from bucketwise.formats.losses import collecting
 
 if TYPE_CHECKING:
     from bucketwise.planning.options import Options
@@ -33,7 +35,8 @@ class Request:
             from bucketwise.examples.catalogue import example
 
             return example(self.args.model.removeprefix(EXAMPLE))
-        return load(self.args.model)
+        with noting():
+            return load(self.args.model)
 
     @cached_property
     def model(self) -> Any:
@@ -127,6 +130,15 @@ def note(message: object) -> None:
     from bucketwise.display.tables import printable
 
     print(f"note: {printable(str(message))}", file=sys.stderr)
+
+
+@contextmanager
+def noting() -> Iterator[None]:
+    """Print as notes what loading or saving would warn of."""
+    with collecting() as messages:
+        yield
+    for message in messages:
+        note(message)
 
 
 def _method(model: Any, name: str, refusal: str) -> Any:

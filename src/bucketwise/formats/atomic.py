@@ -5,11 +5,16 @@ from __future__ import annotations
 import io
 import os
 import shutil
+import signal
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
 from bucketwise.errors import BucketwiseError
 from bucketwise.formats.source import FilePath, through_compression
+
+ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_unfinished: set[str] = set()
 
 
 @contextmanager
@@ -26,7 +31,7 @@ def replacing(path: FilePath) -> Iterator[str]:
             raise BucketwiseError(f"cannot write {os.fspath(path)}: it is read-only, or not an ordinary file")
         if exists and _is_own_output(target):
             raise BucketwiseError(f"cannot write {os.fspath(path)}: it is this program's standard output or error")
-        with open(temporary, "xb") as file:
+        with _removed_if_killed(temporary), open(temporary, "xb") as file:
             if exists:
                 shutil.copymode(target, temporary)
             yield temporary
@@ -43,6 +48,30 @@ def replacing(path: FilePath) -> Iterator[str]:
             os.remove(temporary)
 
 
+@contextmanager
+def _removed_if_killed(path: str) -> Iterator[None]:
+    """By default these signals end Python at once, with no `finally` run. A program's own handlers stay."""
+    is_main = threading.current_thread() is threading.main_thread()
+    taken = [number for number in ENDINGS if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    _unfinished.add(path)
+    for number in taken:
+        signal.signal(number, _clean_up_and_end)
+    try:
+        yield
+    finally:
+        _unfinished.discard(path)
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _clean_up_and_end(number: int, frame: object) -> None:
+    for path in list(_unfinished):
+        with suppress(OSError):
+            os.remove(path)
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
 def _is_own_output(path: str) -> bool:
     """/dev/stdout leads to the file that the shell redirects to. Replacing that would lose what it holds."""
     for descriptor in (1, 2):
@@ -52,13 +81,13 @@ def _is_own_output(path: str) -> bool:
     return False
 
 
-def write_files(files: Mapping[str, Iterable[str]]) -> None:
-    """Write pieces of text as UTF-8, compressed as their names say. None is replaced until all are written."""
+def write_files(files: Mapping[str, Iterable[str]], encoding: str = "utf-8") -> None:
+    """Write pieces of text, compressed as their names say. None is replaced until all are written."""
     with ExitStack() as replacements:
         for path, pieces in files.items():
             with open(replacements.enter_context(replacing(path)), "wb") as file:
                 binary = through_compression(file, path, "wb")
-                with io.TextIOWrapper(binary, encoding="utf-8", errors="surrogateescape", newline="") as text:
+                with io.TextIOWrapper(binary, encoding=encoding, errors="surrogateescape", newline="") as text:
                     try:
                         text.writelines(pieces)
                     except UnicodeEncodeError as error:

@@ -14,6 +14,9 @@ from bucketwise.models.base import Model
 SYNTAX = Syntax(C_COMMENTS, ("//", "/*"), "{}(),;|")
 DISCRETE = re.compile(r"type\s+discrete\s*\[\s*(\d{1,9})\s*\]\s*\{", re.IGNORECASE)
 PROPERTY = re.compile(rf'\bproperty\b((?:[^";]++|{STRING})*+)', re.DOTALL | re.IGNORECASE)
+UNCLOSED = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*+network\s[^{}]*+\{(?=\s*+variable\s)", re.IGNORECASE
+)  # as one library writes
 
 
 def read(source: Source) -> Model:
@@ -21,6 +24,8 @@ def read(source: Source) -> Model:
 
 
 def read_with_draft(source: Source) -> tuple[Model, Draft]:
+    if unclosed := UNCLOSED.match(source.data):
+        source = Source(source.path, unclosed[0] + b"}" + source.data[unclosed.end() :])
     scanner, draft, blocks = Scanner(source, SYNTAX), Draft(source), []
     while scanner.token:
         if scanner.token.lower() == "probability":
@@ -29,11 +34,14 @@ def read_with_draft(source: Source) -> tuple[Model, Draft]:
             _variable(scanner, draft)
         elif scanner.accept("network"):
             draft.name = " ".join(scanner.names(scanner.until("{")))
-            draft.private = Properties(map(property_of, PROPERTY.findall(scanner.until("}").text))).private
+            body = scanner.until("}")
+            if re.search(r"\bvariable\s++[^\s{]++\s*+\{", PROPERTY.sub("", body.text)):
+                raise scanner.error("this network block is not closed before the first variable; add a '}'", body.at)
+            draft.private = Properties(map(property_of, PROPERTY.findall(body.text))).private
         elif not scanner.accept(";"):
             raise scanner.unexpected("'network', 'variable' or 'probability'")
     for block in blocks:
-        rows.define(draft, scanner, block)
+        rows.define(draft, scanner, block, lambda parent: draft.nodes[parent.name].written or parent)
     if scanner.text != source.text or any(word in scanner.text for word in ("property", "Property", "PROPERTY")):
         draft.keep_file(__name__)
     return draft.build(), draft

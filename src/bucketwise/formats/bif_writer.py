@@ -11,6 +11,7 @@ from bucketwise.formats import bif, numbers
 from bucketwise.formats.losses import Losses
 from bucketwise.formats.parsing.blocks import Block, parsed
 from bucketwise.formats.parsing.draft import Origin
+from bucketwise.formats.parsing.identifiers import identifiers
 from bucketwise.formats.parsing.properties import READ, position_text
 from bucketwise.formats.parsing.scanner import quoted, unquoted
 from bucketwise.formats.private import PRIVATE
@@ -19,6 +20,7 @@ from bucketwise.formats.writing import Node, Original, as_bayesian, model_entrie
 from bucketwise.models.base import Model
 
 BARE = re.compile(r"(?!.*//)[\w+\-./<=>]+")
+PLAIN = re.compile(r"-?[0-9]+|[A-Za-z_][\w.%-]*", re.ASCII)  # the labels that aGrUM reads
 
 
 def write(model: Model) -> Iterator[str]:
@@ -33,14 +35,15 @@ def write(model: Model) -> Iterator[str]:
     head = next(iter(top.find("network")), None) or top.inner("network {", "}")
     head.rename(f"network {_word(network.name or 'unknown')} {{")
     _set_property(head, PRIVATE, losses.private(model_entries(model)))
+    labels = {node.name: _labels(node, original) for node in nodes}
     blocks = [variables.get(node.name) or top.inner("variable {", "}") for node in nodes]
     for block, node in zip(blocks, nodes, strict=True):
-        _declare(block, node, node_before(original, node.name), losses)
+        _declare(block, node, node_before(original, node.name), labels[node.name], losses)
     losses.warn()
     yield header
     for block in (head, *blocks):
         yield from block.text()
-    states = {node.name: list(map(_word, node.states)) for node in nodes}
+    states = {node.name: list(map(_word, labels[node.name])) for node in nodes}
     for node, table in zip(nodes, network.factors, strict=True):
         if node.name in tables and node.is_defined_as(node_before(original, node.name)):
             yield from tables[node.name].text()
@@ -54,12 +57,21 @@ def _variable_name(block: Block) -> str:
     return unquoted(bif.SYNTAX.item.findall(bif.SYNTAX.uncommented(block.head))[1])
 
 
-def _declare(block: Block, node: Node, before: Node, losses: Losses) -> None:
+def _labels(node: Node, original: Original | None) -> list[str]:
+    """The states as the file is to have them. Labels such as "0 to 5", which nobody chose, become identifiers."""
+    if original and node.variable == node_before(original, node.name).variable:
+        before = original.draft.nodes[original.keys[node.name]]
+        return list((before.written or before.variable).states)
+    is_made_up = node.variable is not None and node.variable.has_default_labels
+    return identifiers(node.states) if is_made_up and not all(map(PLAIN.fullmatch, node.states)) else list(node.states)
+
+
+def _declare(block: Block, node: Node, before: Node, labels: list[str], losses: Losses) -> None:
     about, then = node.annotation, before.annotation
     block.rename(f"variable {_word(node.name)} {{")
     if node.variable != before.variable:
         block.remove("type")
-        states = ", ".join(map(_word, node.states))
+        states = ", ".join(map(_word, labels))
         block.statements.insert(0, block.simple(f"type discrete [ {len(node.states)} ] {{ {states} }};"))
         _set_property(block, "fast", "")
     if about.title != then.title:
@@ -70,7 +82,8 @@ def _declare(block: Block, node: Node, before: Node, losses: Losses) -> None:
         _set_property(block, "observed", "")
     present = {_property(each) for each in block.find("property")}
     held = {entry for key, entry in READ.items() if key in present and key != "fast"}
-    _set_property(block, PRIVATE, losses.private(node.entries(), held))
+    exact = {"labels": node.states} if labels != list(node.states) else {}
+    _set_property(block, PRIVATE, losses.private(node.entries(), held, **exact))
 
 
 def _property(statement: Block) -> str:

@@ -15,7 +15,7 @@ from bucketwise.algebra.variables import Variable
 from bucketwise.errors import BucketwiseError, ModelError
 from bucketwise.formats.numbers import blanked, fault
 from bucketwise.formats.source import Source, amount, shown
-from bucketwise.formats.wcsp import COMMENT, EXACT
+from bucketwise.formats.wcsp import COMMENT, EXACT, MEASURES, violations
 from bucketwise.models.automata import Automaton, link_entries, listed
 from bucketwise.models.base import Model
 from bucketwise.models.costs import MAX_COST, CostNetwork
@@ -27,6 +27,7 @@ TOKEN = re.compile(
 )
 INTEGER = re.compile(r"[-+]?[0-9]{1,200}")
 BOUND = re.compile(r"([<>])\s*([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)")
+ALL_DIFFERENT = ("salldiff", "salldiffdp", "salldiffkp")  # one function, which toulbar2 propagates in three ways
 ROUNDING = 1e-12  # decimal costs that add up to the bound may fall short of it by this fraction in doubles
 
 
@@ -59,7 +60,7 @@ def _parse(source: Source) -> Group:
                 path[-1].append(token[0])
             case _:
                 raise source.error(f"this {token[0]} has no partner", token.start())
-    if len(path) > 1:
+    if len(path) > 2:  # toulbar2's own tutorials leave out the last brace
         raise source.error("this bracket is never closed; is the file cut short?", path[-1].at)
     return path[0]
 
@@ -95,10 +96,12 @@ class Reader:
         self.sign = 1 if direction[1] == "<" else -1
         title, bound = self.word(name, "the problem's name"), self.cost(direction[2])
         self.declare(self.group(variables, "the variables"))
-        factors = self.functions(self.group(functions, "the functions"), tagged)
+        factors = self.functions(self.group(functions, "the functions"), tagged, bound)
         if isinstance(bound, float) and not all(map(_is_whole, factors)):
             bound -= ROUNDING * max(abs(bound), 1)
-        return CostNetwork(_forbidding(factors, bound), self.variables, upper_bound=bound, name=title)
+        return CostNetwork(
+            _forbidding(factors, bound), self.variables, upper_bound=bound, name=title, maximizes=self.sign < 0
+        )
 
     def group(self, item: Any, what: str) -> Group:
         if not isinstance(item, Group):
@@ -140,12 +143,18 @@ class Reader:
             except ModelError as error:
                 raise self.error(error) from None
 
-    def functions(self, group: Group, tagged: bool) -> list[Factor]:
+    def functions(self, group: Group, tagged: bool, bound: int | float) -> list[Factor]:
         factors: list[Factor] = []
         by_name: dict[str, Factor] = {}
-        sharing = []
+        sharing, distinct = [], []
         for name, body in self.named(group):
-            scope, default, costs = self.parts(self.group(body, f"the function {name}"), tagged)
+            self.group(body, f"the function {name}")
+            if tagged:
+                body[::2] = [tag.removesuffix(":") if isinstance(tag, str) else tag for tag in body[::2]]
+            if any(kind in body[1 : 4 if tagged else 2] for kind in ALL_DIFFERENT):
+                distinct.append(body)
+                continue
+            scope, default, costs = self.parts(body, tagged)
             if isinstance(costs, str):
                 sharing.append((scope, costs, body.at))
                 continue
@@ -160,7 +169,23 @@ class Reader:
             if isinstance(shared, Automaton):
                 self.imply(link_entries(shared.moves))
             factors.append(_like(shared, scope, _entries(shared)))
+        has_gains = bool(distinct) and any((_entries(factor) < 0).any() for factor in factors)
+        for body in distinct:
+            factors += self.all_different(body, tagged, math.inf if has_gains else bound)
         return factors
+
+    def all_different(self, body: Group, tagged: bool, forbidding: int | float) -> list[Factor]:
+        """Where one violation forbids, the pairs say the same as the whole table."""
+        members, _, parameters = self.fields(self.group(body, "the function"), ("scope", "type", "params"), tagged)
+        measure, word = self.fields(self.group(parameters, "the parameters"), ("metric", "cost"), tagged)
+        if measure not in (*MEASURES, "hard") or self.sign < 0 or (cost := self.cost(word)) < 0:
+            raise self.error(
+                f"salldiff needs a minimum, a cost of 0 or more, and a metric of {listing(MEASURES, 'or')}"
+            )
+        scope, cost = self.scope(members), math.inf if measure == "hard" else cost
+        costs = np.array([0, *(cost * n for n in range(1, len(scope)))], object if isinstance(cost, int) else float)
+        counted = violations(scope, measure != "var" or cost >= forbidding, self.imply)
+        return [Factor.wrap(part, costs[counts.astype(np.uint8)]) for part, counts in counted]
 
     def named(self, group: Group) -> Iterator[tuple[str, Any]]:
         items = iter(group)
@@ -175,22 +200,25 @@ class Reader:
         else:
             kind = self.word(body[1], "a default cost") if sparse and not tagged else "0"
         if fault(kind):
-            raise self.error(f"a function of the type {shown(kind)} is not read; only tables of costs are")
+            raise self.error(f"a function of the type {shown(kind)} is not read; only tables of costs and salldiff are")
         tags = ("scope", "defaultcost", "costs") if sparse else ("scope", "costs")
         members, *default, costs = self.fields(body, tags, tagged)
+        return self.scope(members), self.word(default[0], "a default cost") if sparse else None, costs
+
+    def scope(self, members: Any) -> tuple[Variable, ...]:
         numbers = [
-            self.index(word, self.positions, len(self.variables), "a variable")
+            self.index(word, self.positions, len(self.variables), "a variable", "x")
             for word in self.group(members, "the scope")
         ]
         if len(set(numbers)) < len(numbers):
             raise self.error("this scope lists a variable twice")
-        scope = tuple([self.variables[number] for number in numbers])
-        return scope, self.word(default[0], "a default cost") if sparse else None, costs
+        return tuple([self.variables[number] for number in numbers])
 
-    def index(self, item: Any, positions: dict[str, int], count: int, what: str) -> int:
-        """A variable or a value, which is given by its name or else by its position."""
+    def index(self, item: Any, positions: dict[str, int], count: int, what: str, letter: str) -> int:
+        """A variable or a value, by its name or else its position. toulbar2 calls unnamed ones x0, x1 and v0, v1."""
         word = self.word(item, what)
-        if (position := positions.get(word)) is not None:
+        bare = word.removeprefix(letter) if word not in positions and word[1:].isdecimal() else word
+        if (position := positions.get(bare)) is not None:
             return position
         if not (INTEGER.fullmatch(word) and 0 <= int(word) < count):
             raise self.error(f"expected {what}, by name or as a position below {count:,}, and found {shown(word)}")
@@ -201,7 +229,7 @@ class Reader:
         word = self.word(item, "a cost")
         if problem := fault(word):
             raise self.error(problem)
-        cost = 0.0 + self.sign * float(word)
+        cost = math.inf if word.lower() in ("inf", "+inf") else 0.0 + self.sign * float(word)  # inf always forbids
         if not (abs(cost) <= MAX_COST or (cost == math.inf and "inf" in word.lower())):
             raise self.error(f"the cost {shown(word)} is not a number from {-MAX_COST:g} to {MAX_COST:g}")
         return self.sign * int(word) if abs(cost) >= EXACT and INTEGER.fullmatch(word) else cost
@@ -230,7 +258,9 @@ class Reader:
         rows = np.zeros((len(words) // width, len(scope)), dtype=np.intp)
         for axis, variable in enumerate(scope):
             what = f"a value of {variable.name}"
-            rows[:, axis] = [self.index(word, variable.positions, variable.size, what) for word in words[axis::width]]
+            rows[:, axis] = [
+                self.index(word, variable.positions, variable.size, what, "v") for word in words[axis::width]
+            ]
         entries = self.costs([*words[len(scope) :: width], default])
         try:
             factor = listed(scope, rows, entries[:-1], entries[-1])

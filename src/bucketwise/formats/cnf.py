@@ -10,6 +10,7 @@ import numpy as np
 
 from bucketwise.algebra.factors import Factor
 from bucketwise.algebra.variables import Variable
+from bucketwise.formats.losses import warn
 from bucketwise.formats.numbers import WORD, Numbers, blanked
 from bucketwise.formats.source import Source, shown
 from bucketwise.models.base import Model
@@ -49,12 +50,29 @@ def _clauses(stream: Numbers, header: Directives) -> list[Clause]:
     if numbers and numbers[-1]:
         raise stream.error("the last clause does not end in 0; is the file cut short?")
     ends = np.flatnonzero(stream.values == 0).tolist()
-    if len(ends) != header.clauses:
-        problem = f"the header promises {header.clauses:,} clauses and the file has {len(ends):,}"
-        raise stream.source.error(problem, header.at)
+    is_whole = len(ends) < header.clauses and _looks_whole(stream, header, numbers)
+    check_clause_count(stream.source, header.clauses, len(ends), header.at, is_whole)
     literals = {number: Literal(str(abs(number)), "01"[number > 0]) for number in set(numbers)}
     named = [literals[number] for number in numbers]
     return [Clause(named[start + 1 : end]) for start, end in zip([-1, *ends], ends, strict=False)]
+
+
+def _looks_whole(stream: Numbers, header: Directives, literals: Sequence[int]) -> bool:
+    """Cachet's encoder of networks counts clauses that it then leaves out, but it weighs only variables that it uses.
+
+    So a file of its kind has been cut short if a weighted variable is in no clause, or if it ends on a comment.
+    """
+    if header.syntax != "w VARIABLE" or stream.source.text.rstrip().splitlines()[-1].lstrip()[0] in "cC":
+        return False
+    return set(map(abs, header.weights)) <= set(map(abs, literals))
+
+
+def check_clause_count(source: Source, promised: int, found: int, at: int, is_whole: bool = False) -> None:
+    problem = f"the header promises {promised:,} clauses and the file has {found:,}"
+    if found < promised and not is_whole:
+        raise source.error(f"{problem}; is the file cut short?", at)
+    if found != promised:
+        warn(f"{source.path}: {problem}, which are all read.")
 
 
 def _constants(multiplier: Fraction | None) -> list[Factor]:
@@ -82,6 +100,7 @@ class Directives:
         self.weights: dict[int, tuple[Fraction, int]] = {}  # of each literal, with its place
         self.syntax = ""
         self.shown: set[int] | None = None
+        self.optional: set[int] | None = None  # from 'c p optshow'
         self.support: set[int] | None = None  # from 'c ind'
         self.multiplier: Fraction | None = None
         self.task: tuple[str, int] | None = None
@@ -103,6 +122,8 @@ class Directives:
             raise source.error("a wcnf without weights of literals is MaxSAT; end its name in .wcnf", self.at)
         self.check_task()
         self.project_on_support()
+        if self.optional is not None:
+            self.shown = self.optional | (self.shown or set())
 
     def error(self, message: str) -> Exception:
         return self.source.error(message, self.line)
@@ -111,6 +132,8 @@ class Directives:
         match words:
             case ["c", "p", "show", *listed]:
                 self.shown = self.extended(self.shown, listed)
+            case ["c", "p", "optshow", *listed]:  # more variables, which those of 'c p show' determine
+                self.optional = self.extended(self.optional, listed)
             case ["c", "ind", *listed] if listed and listed[0][0] in "+-0123456789":
                 self.support = self.extended(self.support, listed)
             case ["c", "must", "multiply", "by", *rest]:
@@ -204,7 +227,9 @@ class Directives:
             task, self.line = self.task
             if "w" not in task and any(weight != 1 for weight, _ in self.weights.values()):
                 raise self.error(f"the task {task} has no weights, but the file gives some; remove this line or those")
-            if "p" not in task and self.shown is not None and len(self.shown) < self.variables:
+            # Arjun keeps the task, and shows a set of variables over which the count is the same.
+            is_reduced = self.optional is not None or self.multiplier is not None
+            if "p" not in task and not is_reduced and self.shown is not None and len(self.shown) < self.variables:
                 raise self.error(f"the task {task} has no projection, but the file has 'c p show'; remove one of them")
 
     def factors(self, variables: Sequence[Variable]) -> list[Factor]:

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from bucketwise.errors import ModelError
-from bucketwise.formats.source import FilePath, Source, split_suffix
+from bucketwise.formats.source import MAX_BYTES, FilePath, Source, split_suffix
 
 if TYPE_CHECKING:
     from bucketwise.models.base import Model
@@ -29,6 +29,7 @@ FORMATS = {
     ".erg": "ergo",
     ".fg": "libdai",
     ".gr": "pace",
+    ".lg": "uai",
     ".mcc2020_cnf": "cnf",
     ".mcc2020_wcnf": "cnf",
     ".net": "hugin",
@@ -51,6 +52,8 @@ WRITERS = {
     "xdsl": "xdsl_writer",
     "xmlbif": "xmlbif_writer",
 }
+NETA_HEADER = b"// ~->[NETA"
+NETA_ADVICE = "Netica's binary format has no public specification; in Netica, choose File > Save As and a name in .dne"
 
 
 def load(path: FilePath, recall: Recall | None = None) -> Any:
@@ -64,6 +67,8 @@ def load(path: FilePath, recall: Recall | None = None) -> Any:
         A `BayesianNetwork`, `MarkovNetwork`, `DynamicNetwork`, `InfluenceDiagram`, `CostNetwork`, `ConstraintNetwork`
         or `Graph`, as the file has it.
 
+    A `FormatWarning` says if rows had to be scaled or tables filled in.
+
     Raises:
         ModelError: The file cannot be read or is not valid; the message gives the line and the cause. Or `recall` is
             given for a model that is no diagram.
@@ -72,6 +77,8 @@ def load(path: FilePath, recall: Recall | None = None) -> Any:
     <BayesianNetwork of 37 variables and 46 arcs>
     """
     module, source = _module(_format(path)), Source.read(path)
+    if source.data.startswith(NETA_HEADER):
+        raise source.error(NETA_ADVICE)
     # A reader makes many objects and no cycles, so the collector's passes would take a third of the time for nothing.
     collecting = gc.isenabled()
     gc.disable()
@@ -86,7 +93,7 @@ def load(path: FilePath, recall: Recall | None = None) -> Any:
 
 
 def save(model: Model, path: FilePath) -> None:
-    """Write a model to a file, which is replaced whole or not at all.
+    """Write a model to a file, which is replaced whole, and only by one that loads.
 
     In the format that the model was read from, the file keeps all that the original held, even attributes that
     bucketwise does not know. In another, a `FormatWarning` names what the format has no place for.
@@ -105,7 +112,27 @@ def save(model: Model, path: FilePath) -> None:
     """
     from bucketwise.formats.atomic import write_files
 
-    write_files(_texts(model, os.fspath(path)))
+    name = os.fspath(path)
+    texts = _texts(model, name)
+    if any(map(os.path.exists, texts)):
+        texts = {each: ["".join(pieces)] for each, pieces in texts.items()}
+        _check_readable(texts, name)
+    write_files(texts)
+
+
+def _check_readable(texts: Mapping[str, Iterable[str]], path: str) -> None:
+    """A file is replaced only by one that loads. The parts of a diagram in UAI can be read only from the disk."""
+    from bucketwise.formats.losses import collecting
+
+    try:
+        source = Source(path, "".join(texts[path]).encode("utf-8", "surrogateescape"))
+        if len(source.data) > MAX_BYTES:
+            raise source.error(f"it would hold more than {MAX_BYTES >> 20} MiB, which is the limit")
+        if len(texts) == 1:
+            with collecting():
+                _module(_format(path)).read(source)
+    except (ModelError, UnicodeEncodeError) as error:
+        raise ModelError(f"{path} is left as it was, because the new file would not load: {error}") from None
 
 
 def rendered(model: Model, name: str) -> tuple[dict[str, bytes], list[str]]:
@@ -122,9 +149,11 @@ def _texts(model: Model, path: str) -> Mapping[str, Iterable[str]]:
 
     if not isinstance(model, Model):
         raise ModelError(f"save takes a model and then a path, not a {type(model).__name__}")
-    if (name := _format(path)) not in WRITERS:
-        written = ", ".join(suffix for suffix, each in FORMATS.items() if each in WRITERS)
-        raise ModelError(f"{path}: this format is only read; the formats written are {written}")
+    name, written = _format(path), [suffix for suffix, each in FORMATS.items() if each in WRITERS and suffix != ".lg"]
+    if split_suffix(path)[1] not in written:
+        raise ModelError(f"{path}: this format is only read; the formats written are {', '.join(written)}")
+    if not model.node_names and name not in ("pace", "uai"):
+        raise ModelError(f"{path}: this format cannot hold a model without variables")
     module = _module(WRITERS[name])
     texts = dict(module.files(model, path)) if hasattr(module, "files") else {path: module.write(model)}
     if name in ("pace", "uai"):
@@ -143,6 +172,8 @@ def _without_annotations(text: Iterable[str], title: str, model: Model) -> Itera
 
 def _format(path: FilePath) -> str:
     suffix = split_suffix(path)[1]
+    if suffix == ".neta":
+        raise ModelError(f"{os.fspath(path)}: {NETA_ADVICE}")
     if suffix not in FORMATS:
         raise ModelError(
             f"{os.fspath(path)}: the name must end in one of {', '.join(FORMATS)}, perhaps with .gz or .xz"

@@ -9,14 +9,22 @@ from itertools import pairwise
 import numpy as np
 
 from bucketwise.algebra.factors import Factor
+from bucketwise.algebra.names import MOST_LISTED
 from bucketwise.errors import ModelError
+from bucketwise.formats.losses import warn
 from bucketwise.formats.parsing.draft import Draft, Kind, Numbers
-from bucketwise.formats.parsing.identifiers import restored
+from bucketwise.formats.parsing.identifiers import (
+    labels_without_quotes,
+    restored,
+    restored_labels,
+    restored_text,
+    without_quotes,
+)
 from bucketwise.formats.parsing.scanner import Scanner, Span, Syntax, point
 from bucketwise.formats.private import PRIVATE, decoded
 from bucketwise.formats.source import Source
 from bucketwise.models.base import Model
-from bucketwise.models.validation import ROW_TOLERANCE
+from bucketwise.models.validation import ROW_TOLERANCE, row_text
 
 SYNTAX = Syntax(r"%[^\r\n]*+", ("%",), "{}(),;|=", single=("states", "data"))
 KINDS: dict[str, Kind] = {"node": "chance", "decision": "decision", "utility": "utility"}
@@ -78,8 +86,11 @@ def read_with_draft(source: Source) -> tuple[Model, Draft]:
     try:
         return draft.build(), draft
     except ModelError:  # most files hold probabilities, and are spared a pass over each table
-        _scale_weights(draft)
-        return draft.build(), draft
+        scaled = _scale_weights(draft)
+        model = draft.build()
+        if scaled:
+            warn(f"{source.path}: as in Hugin, rows that do not sum to 1 are scaled: {'; '.join(scaled)}.")
+        return model, draft
 
 
 def _as_interval_node(found: re.Match[bytes]) -> bytes:
@@ -89,23 +100,27 @@ def _as_interval_node(found: re.Match[bytes]) -> bytes:
     states = found[1] + b" ".join(b'"%s"' % label for label in labels)
     if any(below[1] != above[0] for below, above in pairwise(pairs)):
         return states
-    return states + b"); subtype = interval; state_values = (" + b" ".join([pairs[0][0], *(high for _, high in pairs)])
+    edges = [pairs[0][0], *(high for _, high in pairs)]
+    if labels[0].startswith(b"(") and labels[-1].endswith(b")"):  # the outer intervals are open
+        edges[0], edges[-1] = b"-infinity", b"infinity"
+    return states + b"); subtype = interval; state_values = (" + b" ".join(edges)
 
 
 def _node(scanner: Scanner, draft: Draft, kind: Kind) -> None:
     at, key, fields = scanner.at, scanner.name(), scanner.fields()
+    private = decoded(scanner.string(fields[PRIVATE])) if PRIVATE in fields else {}
     labels = scanner.names(fields["states"]) if "states" in fields else []
+    labels = restored_labels(labels, private.get("labels"), labels_without_quotes)
     states: list[str] | int = labels
     numbers = _numbers(scanner, fields, key, len(labels)) if "state_values" in fields else None
     if (numbers and not all(labels)) or (len(labels) > 1 and not any(labels)):
         states = scanner.names(fields["state_values"]) if numbers and "values" in numbers else len(labels)
-    name = restored(key, scanner.string(fields[NAME])) if NAME in fields else key
-    private = decoded(scanner.string(fields[PRIVATE])) if PRIVATE in fields else None
+    name = restored(key, scanner.string(fields[NAME]) if NAME in fields else private.get("name"))
     node = draft.declare(key, states, at, kind, name, numbers, private)
     if len(fields) > ("states" in fields):
         title = scanner.prose(fields.get("label"))
         node.about = {
-            "title": "" if title == name != key else title,
+            "title": "" if name != key and title in (name, without_quotes(name)) else title,
             "comment": scanner.prose(fields.get("hr_desc")),
             "position": point(fields["position"].text) if "position" in fields else None,
         }
@@ -142,6 +157,8 @@ def _define(scanner: Scanner, draft: Draft, potential: Potential) -> None:
         draft.define(child, scope, scanner.numbers(data), data.at, data.place_of_number)
     elif "model_data" in fields:
         raise scanner.error(f"{child} has an expression and no table; save the file with its tables generated", at)
+    elif not fields and node.kind == "utility":
+        raise scanner.error(f"the utility {child} has no table; give it one, or remove it", at)
     elif not fields:
         draft.define_uniform(child, scope, at)
     if "experience" in fields and node.kind == "chance":
@@ -151,9 +168,9 @@ def _define(scanner: Scanner, draft: Draft, potential: Potential) -> None:
 def _describe(scanner: Scanner, draft: Draft, net: dict[str, Span]) -> None:
     """Take in the attributes of the whole network."""
     draft.keep_file(__name__)
-    draft.name = scanner.string(net.get("name")) or draft.name
     draft.title, draft.comment = scanner.prose(net.get("label")), scanner.prose(net.get("hr_desc"))
     draft.private = decoded(scanner.string(net.get(PRIVATE)))
+    draft.name = restored_text(scanner.string(net.get("name")) or draft.name, draft.private.get("name"))
     if any(node.kind == "decision" for node in draft.nodes.values()) and (
         HUGIN.search(scanner.text) or scanner.prose(net.get("software")).startswith("aGrUM")
     ):
@@ -171,8 +188,12 @@ def mirrored(positions: list[tuple[float, float]]) -> list[tuple[float, float]]:
     return [(x, total - y) for x, y in positions]
 
 
-def _scale_weights(draft: Draft) -> None:
-    """Hugin takes each row as weights, so (10 90) is (0.1 0.9). Rows with a wrong entry stay, to be reported."""
+def _scale_weights(draft: Draft) -> list[str]:
+    """Hugin takes each row as weights, so (10 90) is (0.1 0.9). Rows with a wrong entry stay, to be reported.
+
+    Returns a description of the rows that were scaled.
+    """
+    described, count = list[str](), 0
     for node in draft.nodes.values():
         if node.kind == "chance" and node.table is not None:
             values = node.table.values
@@ -184,5 +205,8 @@ def _scale_weights(draft: Draft) -> None:
                 # Weights near the largest double overflow when they are added.
                 scaled = np.where(np.isfinite(sums), values, values / largest)
                 scaled /= scaled.sum(axis=-1, keepdims=True)
-                values = np.where(sound & (np.abs(sums - 1) > ROW_TOLERANCE / 2), scaled, values)
-            node.table = Factor.wrap(node.table.variables, values)
+                off = sound & (np.abs(sums - 1) > ROW_TOLERANCE / 2)
+            node.table, count = Factor.wrap(node.table.variables, np.where(off, scaled, values)), count + int(off.sum())
+            for at in np.argwhere(off)[: MOST_LISTED - len(described)].tolist():
+                described.append(f"{row_text(node.table.variables, at[:-1])} from {sums[tuple(at)]:.6g}")
+    return described + [f"and {count - len(described):,} more"] * (count > len(described))

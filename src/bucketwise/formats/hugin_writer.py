@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from bucketwise.algebra.factors import Table
-from bucketwise.algebra.quantities import number_text
+from bucketwise.algebra.quantities import edges_rise, number_text
 from bucketwise.algebra.variables import Variable
 from bucketwise.formats import hugin, numbers
 from bucketwise.formats.losses import Losses
 from bucketwise.formats.parsing.blocks import Block, has_comments, parsed
 from bucketwise.formats.parsing.draft import Origin
-from bucketwise.formats.parsing.identifiers import identifier
+from bucketwise.formats.parsing.identifiers import identifier, labels_without_quotes, without_quotes
 from bucketwise.formats.parsing.scanner import quoted, quoted_prose, whole
 from bucketwise.formats.private import PRIVATE
 from bucketwise.formats.source import Source, split_suffix
@@ -28,7 +30,7 @@ from bucketwise.formats.writing import (
 from bucketwise.models.base import Model
 
 # The first words of a NET file's blocks, which other programs' grammars reserve.
-RESERVED = frozenset(["net", "node", "potential", "data", "states", "decision", "utility", "class", "instance"])
+RESERVED = frozenset(["net", "potential", "data", "states", "class", "discrete", *hugin.KINDS, *hugin.UNSUPPORTED])
 DECLARATIONS = ("discrete", *hugin.KINDS)
 READ = {"name", "label", "hr_desc", "position", "states", "subtype", "state_values", "data", "experience", PRIVATE}
 
@@ -50,7 +52,9 @@ def write(model: Model, suffix: str = ".net") -> Iterator[str]:
     potentials = {block.words[1 + (block.words[0].lower() == "discrete")]: block for block in body.remove("potential")}
     net = _net(top, body)
     _describe(net, model, original, keys)
-    net.set(PRIVATE, quoted(losses.private({}, **reading)) if reading else None)
+    texts = changed_entries(model, None)
+    private = losses.private({}, **reading, **{key: text for key, text in texts.items() if '"' in text})
+    net.set(PRIVATE, quoted(private) if private else None)
     positions = _positions(nodes, original, net)
     node_blocks, potential_blocks = [], []
     for node in nodes:
@@ -89,10 +93,10 @@ def _net(top: Block, body: Block) -> Block:
 def _describe(net: Block, model: Model, original: Original | None, keys: Mapping[str, str]) -> None:
     name, changed = getattr(model, "name", ""), changed_entries(model, original)
     if "name" in changed or (name and not net.find("name")):
-        net.set("name", quoted(name or "unknown"))
+        net.set("name", quoted(without_quotes(name) or "unknown"))
     for attribute, entry in (("label", "title"), ("HR_Desc", "comment")):
         if entry in changed:
-            net.set(attribute, quoted_prose(changed[entry]) if changed[entry] else None)
+            net.set(attribute, _prose(changed[entry]))
     if original and any(keys.get(name) != key for name, key in original.keys.items()):
         renamed = {key: keys[name] for name, key in original.keys.items() if name in keys}
         for block in net.find("inputs", "outputs"):
@@ -116,30 +120,40 @@ def _declare(block: Block, node: Node, before: Node, key: str, losses: Losses) -
     about, held = node.annotation, {"title", "comment", "position"}
     if about.title != before.annotation.title or key != node.name:
         label = about.title or (node.name if key != node.name else "")
-        block.set("label", quoted_prose(label) if label else None)
-    block.set(hugin.NAME, quoted(node.name) if key != node.name else None)
+        block.set("label", _prose(label))
+    block.set(hugin.NAME, quoted(node.name) if key != node.name and '"' not in node.name else None)
+    texts = {"name": node.name, "title": about.title, "comment": about.comment}
+    exact: dict[str, Any] = {entry: text for entry, text in texts.items() if '"' in text}
+    exact |= (
+        {"title": about.title} if key != node.name and about.title in (node.name, without_quotes(node.name)) else {}
+    )
+    if (labels := labels_without_quotes(node.states)) != list(node.states):
+        exact["labels"] = node.states
     if node.variable != before.variable:
-        block.set("states", f"({' '.join(map(quoted, node.states))})" if node.states else None)
+        block.set("states", f"({' '.join(map(quoted, labels))})" if labels else None)
         subtype, values = _numbers(node.variable)
         block.set("subtype", subtype)
         block.set("state_values", values)
     if block.find("state_values"):
         held |= {"edges", "values"}
     if about.comment != before.annotation.comment:
-        block.set("HR_Desc", quoted_prose(about.comment) if about.comment else None)
+        block.set("HR_Desc", _prose(about.comment))
     if node.experience is not None:
         held.add("experience")
-    private = losses.private(
-        node.entries(), held, **({"title": about.title} if about.title == node.name != key else {})
-    )
+    private = losses.private(node.entries(), held, **exact)
     block.set(PRIVATE, quoted(private) if private else None)
 
 
+def _prose(text: str) -> str | None:
+    """aGrUM cannot read a quotation mark inside a string, so the private attribute has the exact text."""
+    return quoted_prose(without_quotes(text)) if text else None
+
+
 def _numbers(variable: Variable | None) -> tuple[str | None, str | None]:
-    """The subtype and the state values. Hugin needs them to rise."""
-    if variable is None or not all(variable.states):
+    """The subtype and the state values. Hugin needs them to rise, and aGrUM cannot read minus infinity."""
+    if variable is None or not all(variable.states) or -math.inf in (variable.edges or variable.values or ()):
         return None, None
-    if variable.edges and variable.edges[0] <= variable.edges[-1]:
+    if variable.edges and edges_rise(variable.edges):
         subtype, values = "interval", variable.edges
     elif variable.values and all(low < high for low, high in itertools.pairwise(variable.values)):
         subtype, values = "number", variable.values

@@ -1,4 +1,4 @@
-"""Telling the user what a format has no place for."""
+"""Telling the user what a format has no place for, and what a reader had to make up for."""
 
 from __future__ import annotations
 
@@ -27,10 +27,13 @@ KINDS = {
     "fault_states": "fault states",
     "cost": "costs",
     "experience": "experience",
+    "unfinished_fit": "the state of an unfinished fit",
     "position": "positions",
     "size": "node sizes",
     "color": "colours",
 }
+
+PICKLED = "pickled"  # the format of an origin whose file was left behind
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
@@ -110,7 +113,9 @@ def warn_of_foreign_attributes(title: str, module: str, model: Model) -> None:
     origin = model.notes.origin
     if origin is None or origin.format == module:
         return
-    if names := origin.unread or import_module(f"bucketwise.formats.{origin.format}_writer").unread(origin):
+    if origin.format == PICKLED:
+        warn("This model has been pickled, so whatever its source held beyond tables and annotations is left out.")
+    elif names := origin.unread or import_module(f"bucketwise.formats.{origin.format}_writer").unread(origin):
         source = f"{origin.suffix} file" if origin.suffix else f"{origin.format} model"
         warn(f"{title} cannot hold these parts of the original {source}, which are left out: {listing(names)}.")
 

@@ -24,7 +24,7 @@ COMMENT = re.compile(cnf.START + r"c[^\r\n]*", re.IGNORECASE)
 LITERAL_WEIGHTS = re.compile(cnf.START + r"(?:w|c[ \t]+p[ \t]+weight)[ \t]", re.IGNORECASE)
 HEADER = re.compile(r"\s*+(p[^\r\n]*)", re.IGNORECASE)
 FIELDS = re.compile(r"p (w?cnf) ([0-9]{1,15}) ([0-9]{1,15})(?: (\S+))?")
-WEIGHT = re.compile(r"\+?(?:([0-9]{1,200})|(?=\.?[0-9])[0-9]{,100}(?:\.[0-9]{,100})?(?:[eE][-+]?[0-9]{1,2})?)")
+WEIGHT = re.compile(r"[-+]?(?:([0-9]{1,200})|(?=\.?[0-9])[0-9]{,100}(?:\.[0-9]{,100})?(?:[eE][-+]?[0-9]{1,2})?)")
 MOST_TABULATED = 6  # variables of a soft clause that is one table; a longer one becomes a chain
 EXACT = 1 << 53
 
@@ -46,22 +46,22 @@ def read(source: Source) -> Model:
         header, at = _header(source, line[1], line.start(1)), line.start(1)
         text = " " * line.end() + text[line.end() :]
     clauses = list(_clauses(source, text, header))
-    if header.clauses not in (None, len(clauses)):
-        raise source.error(f"the header promises {header.clauses:,} clauses and the file has {len(clauses):,}", at)
+    if header.clauses is not None:
+        cnf.check_clause_count(source, header.clauses, len(clauses), at)
     used = {literal for _, literals in clauses for literal in literals}
     count = header.variables or max(map(abs, used), default=0)
     source.check_states(2 * count, at)
     variables = [Variable(number, 2) for number in range(1, count + 1)]
     named = {literal: Literal(str(abs(literal)), "01"[literal > 0]) for literal in used}
     hard = [Clause([named[each] for each in literals]) for weight, literals in clauses if weight >= header.top]
-    soft = [_soft(variables, literals, weight) for weight, literals in clauses if 0 < weight < header.top]
+    soft = [_soft(variables, literals, weight) for weight, literals in clauses if 0 != weight < header.top]
     return CostNetwork([factor for factor in soft if factor is not None], variables, hard)
 
 
 def _header(source: Source, line: str, at: int) -> Header:
     fields = FIELDS.fullmatch(" ".join(line.lower().split()))
     top = _weight(fields[4]) if fields and fields[4] else math.inf
-    if not fields or top is None or (fields[1] == "cnf" and fields[4]):
+    if not fields or top is None or top < 0 or (fields[1] == "cnf" and fields[4]):
         raise source.error(f"expected the header 'p wcnf VARIABLES CLAUSES TOP' and found {shown(line)}", at)
     return Header(fields[1] == "wcnf", int(fields[2]), int(fields[3]), top)
 
@@ -112,6 +112,6 @@ def _soft(variables: Sequence[Variable], literals: Sequence[int], weight: int | 
 
 @lru_cache(maxsize=4096)
 def _table(failing: tuple[int, ...], weight: int | float) -> Table:
-    table = np.zeros((2,) * len(failing), dtype=float if weight < EXACT else object)
+    table = np.zeros((2,) * len(failing), dtype=float if abs(weight) < EXACT else object)
     table[failing] = weight
     return table

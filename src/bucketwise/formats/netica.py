@@ -9,28 +9,52 @@ from typing import Any
 
 import numpy as np
 
-from bucketwise.algebra.factors import Table
+from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.names import suggestion
+from bucketwise.algebra.quantities import distinct
 from bucketwise.algebra.variables import Variable
 from bucketwise.formats.parsing.draft import Draft, Kind, Numbers
-from bucketwise.formats.parsing.identifiers import identifiers, restored
-from bucketwise.formats.parsing.scanner import C_COMMENTS, STRING, Scanner, Span, Syntax, point
+from bucketwise.formats.parsing.identifiers import identifiers, restored, restored_labels
+from bucketwise.formats.parsing.scanner import C_COMMENTS, STRING, Scanner, Span, Syntax, point, quoted, unquoted
 from bucketwise.formats.private import PRIVATE, decoded
 from bucketwise.formats.source import Source, shown
 from bucketwise.models.base import Model
 
 SYNTAX = Syntax(
-    C_COMMENTS, ("//", "/*"), "{}(),;=", single=("kind", "discrete", "states", "parents", "probs", "functable")
+    C_COMMENTS + r"|/\#.*?(?:\#/|\Z)",
+    ("//", "/*", "/#"),
+    "{}(),;=",
+    single=("kind", "discrete", "states", "parents", "probs", "functable"),
 )
 KINDS: dict[str, Kind] = {"NATURE": "chance", "DECISION": "decision", "UTILITY": "utility"}
 CONSTANTS = ("CONSTANT", "ASSUME")  # captions and parameters, under the present name and the old one
 NODE_FIELD = re.compile(rf"{STRING}|\b(kind|parents)\s*=", re.DOTALL | re.IGNORECASE)
 CENTER = re.compile(r"\bcenter\s*=", re.IGNORECASE)
-PRIVATE_FIELD = re.compile(rf'\b{PRIVATE}\s*=\s*"([^"]*)"')
+PRIVATE_FIELD = re.compile(rf"\b{PRIVATE}\s*=\s*({STRING})", re.DOTALL)
+ITEM = re.compile(rf'(?:[^",]++|{STRING})*+,', re.DOTALL)
+OWN_ESCAPE = re.compile(r"\\(?:([0-9A-Fa-f]{2})|(\|)|.)", re.DOTALL)  # a Latin-1 byte, a bar, or any other
+UNDEFINED = "@undef"
 IMPOSSIBLE = "@imposs"  # in the rows of parents' states that cannot occur together
 NOISE = 1e-12  # what is left of 1 after subtracting a row that sums to 1
 LONGEST = 30  # characters of a name
 MODEL_FIELDS = ("kind", "discrete", "states", "levels", "numstates", "parents", "probs", "functable")
+
+
+class NeticaScanner(Scanner):
+    """Netica's strings have two more escapes than other formats'."""
+
+    def prose(self, span: Span | None) -> str:
+        return super().prose(span and _unescaped(span))
+
+    def names(self, span: Span) -> list[str]:
+        return super().names(_unescaped(span))
+
+
+def _unescaped(span: Span) -> Span:
+    def plain(found: re.Match[str]) -> str:
+        return quoted(chr(int(found[1], 16) or 32))[1:-1] if found[1] else found[2] or found[0]
+
+    return Span(OWN_ESCAPE.sub(plain, span.text), span.at) if "\\" in span.text else span
 
 
 @dataclass(slots=True)
@@ -46,8 +70,18 @@ class Node:
     def word(self, key: str, default: str) -> str:
         return " ".join(self.items(key)).upper() or default
 
-    def numbers(self, span: Span) -> Table:
-        return self.scanner.numbers(Span(span.text.replace(IMPOSSIBLE, "0".ljust(len(IMPOSSIBLE))), span.at))
+    def numbers(self, span: Span, impossible: str = "0", undefined: str = UNDEFINED) -> Table:
+        text = span.text.replace(IMPOSSIBLE, impossible.ljust(len(IMPOSSIBLE)))
+        return self.scanner.numbers(Span(text.replace(UNDEFINED, undefined.ljust(len(UNDEFINED))), span.at))
+
+    def titles(self) -> list[str]:
+        """Of the states, with "" for a blank item."""
+        if (span := self.fields.get("statetitles")) is None or not (words := self.items("statetitles")):
+            return []
+        items = [
+            item[:-1].strip() for item in ITEM.findall(span.text.strip().removeprefix("(").removesuffix(")") + ",")
+        ]
+        return [self.scanner.prose(Span(item, 0)) if '"' in item else item for item in items] if items[1:] else words
 
 
 def read(source: Source) -> Model:
@@ -55,7 +89,7 @@ def read(source: Source) -> Model:
 
 
 def read_with_draft(source: Source) -> tuple[Model, Draft]:
-    scanner, draft, nodes = Scanner(source, SYNTAX), Draft(source), []
+    scanner, draft, nodes = NeticaScanner(source, SYNTAX), Draft(source), []
     classes: dict[str, Node] = {}
     constants: set[str] = set()
     while scanner.accept("define"):
@@ -151,7 +185,7 @@ def _describe(scanner: Scanner, draft: Draft) -> None:
 
 def _private(user: Span | None) -> dict[str, Any]:
     found = user and PRIVATE_FIELD.search(user.text)
-    return decoded(found[1]) if found else {}
+    return decoded(unquoted(found[1])) if found else {}
 
 
 def _declare(draft: Draft, node: Node) -> None:
@@ -167,26 +201,23 @@ def _declare(draft: Draft, node: Node) -> None:
     states, numbers = (1, None) if kind == "UTILITY" else _states(node)
     private = _private(node.fields.get("user{"))
     name = restored(node.name, private.get("name"), LONGEST)
-    # The labels that were saved beside the identifiers hold, unless the states have been renamed in Netica since.
-    if (
-        isinstance(labels := private.get("labels"), list)
-        and identifiers([*map(str, labels)], longest=LONGEST) == states
-    ):
-        states = list(map(str, labels))
+    if isinstance(states, list):
+        states = restored_labels(states, private.get("labels"), lambda labels: identifiers(labels, longest=LONGEST))
     draft.declare(node.name, states, node.at, KINDS[kind], name, numbers, private)
 
 
 def _states(node: Node) -> tuple[list[str] | int, Numbers | None]:
     """The states' names; failing those their titles, the numbers that they stand for, or how many there are."""
-    titles, count = node.items("statetitles"), node.word("numstates", "")
-    names = node.items("states") or (titles if all(titles) and len(set(titles)) == len(titles) else [])
+    titles, count = node.titles(), node.word("numstates", "")
+    is_titled = all(titles) and len(set(titles)) == len(titles)
+    names = node.items("states") or (node.items("statetitles") if is_titled else [])
     levels = node.scanner.numbers(node.fields["levels"]).tolist() if "levels" in node.fields else []
     if node.word("discrete", "TRUE") == "FALSE" and (levels or not names):
         if len(levels) < 2:
             raise node.scanner.error(f"{node.name} is continuous, which is not supported; discretize it", node.at)
         return names or len(levels) - 1, {"edges": levels}
     if levels:
-        return names or node.items("levels"), {"values": levels}
+        return names or list(distinct(node.items("levels"))), {"values": levels}
     return names or len(titles) or (int(count) if count.isdecimal() and len(count) < 10 else 0), None
 
 
@@ -196,13 +227,17 @@ def _define(draft: Draft, node: Node) -> None:
     probabilities, function = node.fields.get("probs"), node.fields.get("functable")
     if kind == "decision":
         draft.observe(name, scope, node.at)
+    elif function and not probabilities and set(node.items("functable")) == {UNDEFINED}:
+        draft.define_uniform(name, scope, node.at)
     elif kind == "utility" and function:
-        draft.define(name, scope, node.numbers(function), function.at, function.place_of_number)
+        draft.define(name, scope, _utilities(node, function), function.at, function.place_of_number)
     elif kind == "chance" and probabilities:
         _define_probabilities(draft, node, scope, probabilities)
     elif function:
-        results = [None if word == IMPOSSIBLE else _state(node, scope[-1], word) for word in node.items("functable")]
+        words = node.items("functable")
+        results = [None if word in (IMPOSSIBLE, UNDEFINED) else _state(node, scope[-1], word) for word in words]
         draft.define_function(name, scope, results, function.at)
+        _make_uniform(draft, name, np.array(words) == UNDEFINED)
     elif "equation" in node.fields:
         raise draft.source.error(f"{name} has an equation and no table; convert it to a table in Netica", node.at)
     else:
@@ -210,6 +245,25 @@ def _define(draft: Draft, node: Node) -> None:
             if (hint := suggestion(key, ["probs", "functable"])) or key.startswith("prob"):
                 raise draft.source.error(f"{name} has no table, but has {shown(key)}.{hint}", span.at)
         draft.define_uniform(name, scope, node.at)
+
+
+def _utilities(node: Node, span: Span) -> Table:
+    """A discrete utility gives each entry as one of its states, which `levels` puts a number to."""
+    if "levels" in node.fields:
+        levels = node.items("levels")
+        meant = dict(zip(node.items("states"), levels, strict=False)) | {f"#{n}": each for n, each in enumerate(levels)}
+        if node.word("discrete", "TRUE") == "TRUE":
+            span = Span(re.sub(r"[^\s(),]+", lambda word: meant.get(word[0], word[0]), span.text), span.at)
+    return node.numbers(span)
+
+
+def _make_uniform(draft: Draft, key: str, undefined: Any) -> None:
+    """Fill the rows that Netica leaves undefined."""
+    own = draft.nodes[key]
+    if own.table is not None and undefined.any():
+        rows = undefined.reshape(*own.table.values.shape[:-1], 1)
+        own.table = Factor.wrap(own.table.variables, np.where(rows, 1 / own.variable.size, own.table.values))
+        draft.missing.append(key)
 
 
 def _state(node: Node, variable: Variable, word: str) -> str:
@@ -223,15 +277,17 @@ def _state(node: Node, variable: Variable, word: str) -> str:
 
 def _define_probabilities(draft: Draft, node: Node, scope: tuple[Variable, ...], span: Span) -> None:
     *parents, size = draft.shape(node.name, scope, span.at)
-    values, count, written = node.numbers(span), math.prod(parents), size
+    values, count, written = node.numbers(span, undefined="nan"), math.prod(parents), size
     # Old files bracket each row and leave out its last number.
     if len(values) == count * (size - 1) and span.text.count("(") >= count:
         rows, written = values.reshape(count, size - 1), size - 1
         values = _completed(rows)
         if IMPOSSIBLE in span.text:
-            marks = node.scanner.numbers(Span(span.text.replace(IMPOSSIBLE, "nan".ljust(len(IMPOSSIBLE))), span.at))
+            marks = node.numbers(span, impossible="nan", undefined="0")
             values[np.isnan(marks).reshape(rows.shape).all(axis=1), -1] = 0
     draft.define(node.name, scope, values, span.at, lambda entry: span.place_of_number(entry // size * written))
+    if UNDEFINED in span.text:
+        _make_uniform(draft, node.name, np.isnan(values.reshape(count, size)[:, :written]).all(axis=1))
 
 
 def _completed(rows: Table) -> Table:
@@ -248,15 +304,14 @@ def _annotate(draft: Draft, node: Node) -> None:
     if own.kind == "utility":
         return
     variable = own.variable
-    if "statetitles" in fields:
-        titles = [scanner.prose(Span(title, 0)) for title in re.findall(STRING, fields["statetitles"].text, re.DOTALL)]
-        if len(titles) == variable.size and ("states" in fields or tuple(node.items("statetitles")) != variable.states):
-            own.about["state_titles"] = {
-                state: title for state, title in zip(variable.states, titles, strict=True) if title
-            }
+    titles = node.titles()
+    if len(titles) <= variable.size and ("states" in fields or tuple(node.items("statetitles")) != variable.states):
+        own.about["state_titles"] = {state: text for state, text in zip(variable.states, titles, strict=False) if text}
     if "numcases" in fields and own.kind == "chance":
         draft.set_experience(node.name, fields["numcases"].text)
     if state := " ".join(node.items("evidence")):
+        if state.isdecimal() and state not in variable.positions and not (variable.edges or variable.values):
+            state = f"#{state}"
         draft.set_finding(node.name, _state(node, variable, state), fields["evidence"].at)
     elif likelihood := fields.get("likelihood"):
         weights = node.numbers(likelihood).tolist()

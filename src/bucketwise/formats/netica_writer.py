@@ -138,7 +138,9 @@ def _write_node(
     has_new_states = node.variable != before.variable or about.state_titles != then.state_titles or not before.name
     if has_new_states or not same_keys or not node.is_defined_as(before):
         old_states = block.remove(*STATE_FIELDS)
-        states = [block.simple(line) for line in _state_fields(node)] if has_new_states else old_states
+        # A discrete utility's table names its levels, and the new one has the numbers themselves.
+        is_discrete = node.kind == "utility" and any(each.key == "levels" for each in old_states)
+        states = [block.simple(line) for line in _state_fields(node)] if has_new_states or is_discrete else old_states
         block.remove(*TABLE_FIELDS)
         kind, *table = map(block.simple, _table_fields(node, keys))
         block.statements[:0] = [kind, *states, *table]

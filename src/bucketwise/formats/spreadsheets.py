@@ -47,22 +47,30 @@ def csv_text(rows: Iterable[Sequence[object]], separator: str = ",") -> Iterator
         yield LINE_END.join(piece) + LINE_END
 
 
-def column_cells(texts: Sequence[str]) -> Sequence[str]:
+def column_cells(texts: Sequence[str], separator: str = ",") -> Sequence[str]:
     """A column of text as CSV cells, guarded unless they are already. A plain column is cleared as a whole."""
     joined = "\0" + "\0".join(texts)
     if _SUSPECT.search(joined):
         texts = [text if text.startswith("'") else guarded(text) for text in texts]
-    return [*map(_quoted, texts)] if any(character in joined for character in QUOTED) else texts
+    return quoted_cells(texts, separator, joined)
 
 
-def csv_columns(columns: Sequence[Sequence[str]], separator: str = ",") -> str:
+def quoted_cells(texts: Sequence[str], separator: str, joined: str | None = None) -> Sequence[str]:
+    """A column of text as CSV cells that hold just that text. `joined` has all its characters."""
+    joined = "".join(texts) if joined is None else joined
+    if not any(character in joined for character in QUOTED + separator):
+        return texts
+    return [_quoted(text, separator in text) for text in texts]
+
+
+def csv_columns(columns: Sequence[Sequence[str]], separator: str = ",", line_end: str = LINE_END) -> str:
     """Two or more columns of CSV cells as lines."""
-    return LINE_END.join([*map(separator.join, zip(*columns, strict=True)), ""])
+    return line_end.join([*map(separator.join, zip(*columns, strict=True)), ""])
 
 
 def _cell(value: object) -> str:
     return "" if value is None else _quoted(guarded(value) if isinstance(value, str) else str(value))
 
 
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+def _quoted(text: str, always: bool = False) -> str:
+    return '"' + text.replace('"', '""') + '"' if always or _NEEDS_QUOTES.search(text) else text

@@ -14,13 +14,14 @@ from bucketwise.algebra.variables import MAX_STATES, Variable
 from bucketwise.errors import ModelError
 from bucketwise.formats import numbers, uai_dialects
 from bucketwise.formats.numbers import Numbers
-from bucketwise.formats.source import Source, amount, shown
+from bucketwise.formats.source import MAX_IMPLIED_ENTRIES, Source, amount, shown, split_suffix
 from bucketwise.models.base import Model
 from bucketwise.models.factor_graph import FactorGraph, Scope
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
 from bucketwise.models.validation import check_weights
 
 ARITIES = {float(arity): arity for arity in range(MAX_AXES + 1)}
+LARGEST_LOG = 700
 COMMENT = re.compile(r"#[^\r\n]*")
 
 
@@ -34,6 +35,8 @@ def read(source: Source) -> Model:
     sizes = tuple(read_sizes(stream))
     scopes = _read_scopes(stream, sizes)
     tables, starts = _read_tables(stream, sizes, scopes)
+    if split_suffix(source.path)[1] == ".lg":
+        return _exponentiated(stream, sizes, scopes, tables, starts)
     network = MarkovNetwork.wrap(FactorGraph(sizes, scopes, tables))
     if kind.upper() in ("ID", "LIMID"):
         from bucketwise.formats import uai_diagrams
@@ -45,6 +48,23 @@ def read(source: Source) -> Model:
     if kind.upper() == "BAYES" and (reordered := uai_dialects.reordered(source, tables)):
         return MarkovNetwork.wrap(FactorGraph(sizes, scopes, [Factor.wrap((), table).values for table in reordered]))
     return network
+
+
+def _exponentiated(
+    stream: Numbers, sizes: Sequence[int], scopes: Sequence[Scope], tables: Sequence[Table], starts: Sequence[int]
+) -> MarkovNetwork:
+    """toulbar2's LG holds natural logarithms. A table whose weights a double cannot hold becomes several equal ones."""
+    all_scopes, weights, implied = list[Scope](), list[Table](), 0
+    for scope, logs, start in zip(scopes, tables, starts, strict=True):
+        if not (logs < np.inf).all():
+            raise stream.error("a logarithm must be a finite number or -inf", start + int(np.argmin(logs < np.inf)))
+        count = max(math.ceil(np.abs(logs).max(where=logs > -np.inf, initial=0) / LARGEST_LOG), 1)
+        implied += (count - 1) * max(logs.size, 64)
+        if implied > MAX_IMPLIED_ENTRIES:
+            raise stream.error("these logarithms are too far from 0; write -inf for what is forbidden", start)
+        all_scopes += [scope] * count
+        weights += [Factor.wrap((), np.asarray(np.exp(logs / count))).values] * count
+    return MarkovNetwork.wrap(FactorGraph(sizes, tuple(all_scopes), weights))
 
 
 def uncommented(text: str) -> str:

@@ -25,6 +25,7 @@ COMMENT = re.compile(r"(?<![^\r\n])[ \t]*+#[^\r\n]*")
 UNUSUAL = re.compile(r"(?<!\S)(?![-+]?[0-9]{1,15}(?!\S))\S+")
 LONG = re.compile(r"[0-9]{16,200}")
 EXACT = 1 << 53
+MEASURES = ("var", "dec", "decbi")  # of an all-different: `var` charges for each repeat, and the others for each pair
 
 Scope = tuple[Variable, ...]
 
@@ -154,22 +155,12 @@ class Reader:
         return Factor.wrap(scope, self.capped(np.array(costs, dtype=object))[choice.astype(np.uint8), ...])
 
     def grid(self, scope: Scope) -> list[Table]:
-        """Each variable's values along its own axis, once the table is known to be within the limit."""
-        self.imply(math.prod(variable.size for variable in scope) if len(scope) <= MAX_AXES else EXACT)
-        return [align(np.arange(variable.size), [variable], scope) for variable in scope]
+        return _grid(scope, self.imply)
 
     def all_different(self, scope: Scope) -> list[Factor]:
-        """`var` charges for each variable that repeats an earlier one's value, and `dec` for each equal pair."""
-        measure, cost = self.keyword("a measure of salldiff", ["var", "dec", "decbi"]), self.cost("a cost")
-        if measure != "var" or cost >= self.bound or len(scope) < 2:
-            self.imply(64 * math.comb(len(scope), 2))
-            pairs = itertools.combinations(scope, 2)
-            return [self.chosen(pair, [0, cost], np.equal(*self.grid(pair))) for pair in pairs]
-        values = self.grid(scope)
-        repeats = np.zeros([variable.size for variable in scope], dtype=np.uint8)
-        for at, value in enumerate(values[1:], 1):
-            repeats += ~np.all(np.broadcast_arrays(*(value != earlier for earlier in values[:at])), axis=0)
-        return [self.chosen(scope, [cost * count for count in range(len(scope))], repeats)]
+        measure, cost = self.keyword("a measure of salldiff", MEASURES), self.cost("a cost")
+        counted = violations(scope, measure != "var" or cost >= self.bound, self.imply)
+        return [self.chosen(part, [cost * count for count in range(len(part))], counts) for part, counts in counted]
 
     def parameters(self, keyword: str, scope: Scope, count: int) -> list[int]:
         """The whole numbers that follow the keyword of a function of two variables."""
@@ -200,6 +191,24 @@ class Reader:
         overlap = (x < last_x) & (y < last_y) & (x < y + length_y) & (y < x + length_x)
         choice = np.where(overlap | (x > last_x) | (y > last_y), 4, (x == last_x) + 2 * (y == last_y))
         return [self.chosen(scope, [0, drop_x, drop_y, drop_x + drop_y, self.bound], choice)]
+
+
+def _grid(scope: Scope, imply: Callable[[int], None]) -> list[Table]:
+    """Each variable's values along its own axis, once the table is known to be within the limit."""
+    imply(math.prod(variable.size for variable in scope) if len(scope) <= MAX_AXES else EXACT)
+    return [align(np.arange(variable.size), [variable], scope) for variable in scope]
+
+
+def violations(scope: Scope, by_pairs: bool, imply: Callable[[int], None]) -> list[tuple[Scope, Table]]:
+    """Tables that count the equal pairs, or else the variables that repeat an earlier one's value."""
+    if by_pairs or len(scope) < 2:
+        imply(64 * math.comb(len(scope), 2))
+        return [(pair, np.equal(*_grid(pair, imply))) for pair in itertools.combinations(scope, 2)]
+    values = _grid(scope, imply)
+    repeats = np.zeros([variable.size for variable in scope], dtype=np.uint8)
+    for at, value in enumerate(values[1:], 1):
+        repeats += ~np.all(np.broadcast_arrays(*(value != earlier for earlier in values[:at])), axis=0)
+    return [(scope, repeats)]
 
 
 KEYWORDS: dict[str, Callable[[Reader, Scope], list[Factor]]] = {

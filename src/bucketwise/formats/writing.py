@@ -12,6 +12,7 @@ import numpy as np
 from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.variables import Variable
 from bucketwise.errors import ModelError
+from bucketwise.formats.losses import collecting
 from bucketwise.formats.parsing.draft import UNDECODED, Draft, Kind
 from bucketwise.formats.parsing.identifiers import ANY_LENGTH, identifiers
 from bucketwise.formats.private import scaled_entry
@@ -87,7 +88,8 @@ class Original:
         if origin is None or origin.format != module:
             return None
         source = Source(origin.suffix, origin.data)
-        then, draft = read(source)
+        with collecting():  # the user had its notes at loading
+            then, draft = read(source)
         nodes = nodes_of(then.first if isinstance(then, DynamicNetwork) else then, module)
         keys = {node.variable.name: key for key, node in draft.nodes.items()}
         return cls(source, draft, then, {node.name: node for node in nodes}, keys)

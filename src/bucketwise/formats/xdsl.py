@@ -17,11 +17,12 @@ from bucketwise.formats.parsing.identifiers import identifiers, restored
 from bucketwise.formats.parsing.markup import Document, Element
 from bucketwise.formats.private import PRIVATE, decoded
 from bucketwise.formats.source import Source
-from bucketwise.formats.xdsl_annotations import annotate, property_text
+from bucketwise.formats.xdsl_annotations import UNNUMBERED_APP, annotate, drawings, property_text
+from bucketwise.formats.xdsl_states import SPARE, drop_spare_states, reverse_states
 from bucketwise.models.base import Model
 from bucketwise.models.dynamic import DynamicNetwork, lagged
 from bucketwise.models.networks import BayesianNetwork
-from bucketwise.models.structured import NoisyMax, noisy_max
+from bucketwise.models.structured import noisy_max
 from bucketwise.models.validation import topological
 
 KINDS: dict[str, Kind] = {
@@ -34,9 +35,7 @@ KINDS: dict[str, Kind] = {
 NUMERIC = {"intervals": "edges", "pointvalues": "values"}
 SIMPLE = frozenset(["state", "parents", "probabilities", "utilities"])  # all that most nodes hold
 TEMPORAL_TYPES = ("plate", "anchor", "terminal", "normal")
-RISING_LAGS = (
-    "rising_lags"  # the private entry which says that a table's parents at several lags have the nearest first
-)
+ANY_STEPS = "any_steps"  # the private entry with the numslices that was written for a model that has no number of steps
 AGRUM_VERSIONS = ((1, 17, 2), (3, 3, 1))  # the first and the last version of aGrUM whose layout has been checked
 # Properties, each a JSON list of strings, that keep what XDSL's own elements cannot.
 NAMES = "bucketwise_names"  # of a node: its name and its states, where one of them is not an identifier
@@ -55,10 +54,11 @@ def read_with_draft(source: Source) -> tuple[Model, Draft]:
     elements = document.one(root, "nodes").children
     nodes = [element for element in elements if element.tag != "mau"]
     reversed_nodes = {_key(document, element) for element in nodes if _declare(document, draft, element)}
+    inverse = has_inverse_strengths(root)
     is_first_fastest = _has_first_parent_fastest(document, root, nodes)
     for element in nodes:
         parents = _words(document, element, "parents")
-        _define(document, draft, element, parents[::-1] if is_first_fastest else parents)
+        _define(document, draft, element, parents[::-1] if is_first_fastest else parents, inverse)
     _apply_weights(document, draft, [element for element in elements if element.tag == "mau"])
     properties = document.optional(root, "properties")
     draft.private = decoded(property_text(properties, PRIVATE))
@@ -67,7 +67,9 @@ def read_with_draft(source: Source) -> tuple[Model, Draft]:
         raise document.error("this is a dynamic influence diagram, which is not supported; unroll it in GeNIe")
     transitions = _transitions(document, draft, root, nodes)
     annotate(document, draft, root, nodes)
-    _reverse_states(draft, reversed_nodes)
+    spare = [element.attributes["id"] for element in nodes if property_text(element, SPARE)]
+    transitions = drop_spare_states(draft, spare, transitions)
+    reverse_states(draft, reversed_nodes)
     draft.name = restored(draft.name, draft.private.get("name"))
     order = _property(properties, ORDER)
     if sorted(order) == sorted(draft.nodes):
@@ -97,19 +99,13 @@ def _transitions(document: Document, draft: Draft, root: Element, nodes: Sequenc
         if KINDS.get(element.tag) != "chance":
             raise document.error(f"{key} has a table of the kind '{element.tag}', which is not supported", element.line)
         lags = earlier.setdefault(key, {})
-        if lags and parents and not draft.private.get(RISING_LAGS):
-            raise document.error(
-                f"{key} has temporal arcs of two different orders, and the order of such parents in GeNIe's tables "
-                "is not known; unroll the network in GeNIe, and save that",
-                element.line,
-            )
         for parent in parents:
             lags[f"{parent} {order}"] = Node("chance", lagged(draft.nodes[parent].variable, order), element.line)
         present = [parent for parent in _words(document, declared[key], "parents") if types[parent] != "anchor"]
         known = {each: Node("chance", draft.nodes[each].variable, element.line) for each in (*present, key)}
         step = Draft(document, nodes=known | lags, implied=draft.implied)
         element.children += [] if element.all("state") else declared[key].all("state")
-        _define(document, step, element, [*present, *lags])
+        _define(document, step, element, [*present, *lags], has_inverse_strengths(root))
         tables.append(step.checked_table(key))
         draft.implied = step.implied
     return tables
@@ -129,6 +125,8 @@ def _dynamic_network(
     types = {draft.nodes[e.attributes["id"]].variable.name: e.attributes.get("dynamic", "normal") for e in nodes}
     dynamic = document.optional(root, "dynamic")
     steps = _count(document, dynamic, "numslices") if dynamic and "numslices" in dynamic.attributes else None
+    if steps == draft.private.get(ANY_STEPS):
+        steps = None
     static = [name for name, time in types.items() if time != "plate"]
     try:
         model = DynamicNetwork(first, tables, static=static, steps=steps).with_notes(first.notes)
@@ -142,9 +140,13 @@ def _dynamic_network(
     return model
 
 
+def has_inverse_strengths(root: Element) -> bool:
+    return any(genie.attributes.get("app") == UNNUMBERED_APP for genie in drawings(root))
+
+
 def _has_first_parent_fastest(document: Document, root: Element, nodes: Sequence[Element]) -> bool:
     """Whether aGrUM wrote the file. Against the format, it varies the first parent fastest."""
-    for genie in (genie for extensions in root.all("extensions") for genie in extensions.all("genie")):
+    for genie in drawings(root):
         program = genie.attributes.get("app", "")
         if program.startswith("aGrUM") and any(len(_words(document, node, "parents")) > 1 for node in nodes):
             version = tuple(map(int, re.findall(r"[0-9]{1,9}", program)[:3]))
@@ -223,7 +225,7 @@ def _state_keys(element: Element) -> list[str]:
     return [state.attributes.get("id") or f"State{number}" for number, state in enumerate(element.all("state"))]
 
 
-def _define(document: Document, draft: Draft, element: Element, parents: Sequence[str]) -> None:
+def _define(document: Document, draft: Draft, element: Element, parents: Sequence[str], inverse: bool) -> None:
     key = element.attributes["id"]
     scope = draft.scope(key, parents, element.line)
     if element.tag == "decision":
@@ -231,7 +233,7 @@ def _define(document: Document, draft: Draft, element: Element, parents: Sequenc
     elif element.tag == "deterministic":
         draft.define_function(key, scope, _resulting_states(document, element, scope[-1]), element.line)
     elif element.tag == "noisymax":
-        draft.nodes[key].table = _noisy_max(document, draft, element, scope)
+        draft.nodes[key].table = _noisy_max(document, draft, element, scope, inverse)
     else:
         table = document.one(element, "probabilities" if element.tag == "cpt" else "utilities")
         draft.define(key, scope, document.numbers(table), table.line, table.line_of_number)
@@ -251,8 +253,11 @@ def _resulting_states(document: Document, element: Element, child: Variable) -> 
     return [labels[word] for word in words]
 
 
-def _noisy_max(document: Document, draft: Draft, element: Element, scope: Sequence[Variable]) -> Factor:
-    """`parameters` has a distribution for each state of each parent, in the order of `strengths`, and then the leak."""
+def _noisy_max(document: Document, draft: Draft, element: Element, scope: Sequence[Variable], inverse: bool) -> Factor:
+    """`parameters` has a distribution for each state of each parent, and then the leak.
+
+    Entry i of a parent's `strengths` is the position of its state i among those. If `inverse`, it is the state at i.
+    """
     *parents, child = scope
     key, total = element.attributes["id"], sum(parent.size for parent in parents)
     parameters = document.one(element, "parameters")
@@ -272,7 +277,8 @@ def _noisy_max(document: Document, draft: Draft, element: Element, scope: Sequen
                 f"the weakest state of {parent.name} must have no effect on {key}: its row must be 0 ... 0 1",
                 parameters.line_of_number((end - 1) * child.size),
             )
-        effects[parent] = rows[start:end][np.argsort(strengths[start:end])]
+        positions = np.array(strengths[start:end], dtype=int)
+        effects[parent] = rows[start:end][np.argsort(positions) if inverse else positions]
     try:
         return noisy_max(child, effects, rows[-1], descending=True)
     except ModelError as error:
@@ -304,33 +310,3 @@ def _apply_weights(document: Document, draft: Draft, sums: Sequence[Element]) ->
         if key not in terms and (table := draft.nodes[key].table) is not None:
             with np.errstate(over="ignore", invalid="ignore"):
                 draft.nodes[key].table = Factor.wrap(table.variables, table.values * weights[key])
-
-
-def _reverse_states(draft: Draft, keys: set[str]) -> None:
-    """Reverse the states of these nodes, in every table."""
-    if not keys:
-        return
-    reversed_nodes = {
-        node.variable.name: reversed_states(node.variable) for key, node in draft.nodes.items() if key in keys
-    }
-    for node in draft.nodes.values():
-        node.variable = reversed_nodes.get(node.variable.name, node.variable)
-        if node.table is not None:
-            node.table, node.place_of_entry = with_reversed_states(node.table, reversed_nodes), None
-
-
-def reversed_states(variable: Variable) -> Variable:
-    edges, values = (numbers and numbers[::-1] for numbers in (variable.edges, variable.values))
-    return Variable(variable.name, variable.states[::-1], edges, values)
-
-
-def with_reversed_states(table: Factor, reversed_nodes: dict[str, Variable]) -> Factor:
-    """The same function over variables of which some list their states in reverse."""
-    scope = tuple(reversed_nodes.get(variable.name, variable) for variable in table.variables)
-    if not isinstance(table, NoisyMax):
-        return Factor.wrap(
-            scope, np.flip(table.values, tuple(axis for axis, name in enumerate(table.names) if name in reversed_nodes))
-        )
-    flips = [slice(None, None, -1 if name in reversed_nodes else 1) for name in table.names]
-    effects = [effect[flip, flips[-1]] for effect, flip in zip(table.effects, flips, strict=False)]
-    return NoisyMax(scope, effects, table.leak[flips[-1]], table.descending != (scope[-1].name in reversed_nodes))

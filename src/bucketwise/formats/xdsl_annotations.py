@@ -13,8 +13,10 @@ from bucketwise.formats.parsing.markup import Document, Element
 ROLES = {"target": "fault", "observation": "test"}
 COLOR = re.compile("[0-9a-fA-F]{6}")
 ESCAPE = re.compile(r"\\([\\n])")
+# How a file names bucketwise as its creator. Formats 1 and 2 gave no number, and invert each noisy-MAX's strengths.
+APP, UNNUMBERED_APP = "bucketwise format 3", "bucketwise"
 # What bucketwise writes for a node without a colour or a size, since GeNIe needs both.
-APP, FILL, SIZE = "bucketwise", "e5f6f7", (110.0, 50.0)
+FILL, SIZE = "e5f6f7", (110.0, 50.0)
 
 SomeElement = TypeVar("SomeElement", bound=Element)
 
@@ -24,6 +26,14 @@ def property_text(element: Element | None, key: str) -> str | None:
         if found.attributes.get("id") == key:
             return found.text
     return None
+
+
+def is_ours(genie: Element) -> bool:
+    return genie.attributes.get("app", "").startswith(UNNUMBERED_APP)
+
+
+def drawings(root: Element) -> list[Element]:
+    return [genie for extensions in root.all("extensions") for genie in extensions.all("genie")]
 
 
 def drawn_nodes(genie: SomeElement) -> Iterator[tuple[SomeElement, SomeElement]]:
@@ -50,7 +60,7 @@ def annotate(document: Document, draft: Draft, root: Element, nodes: Sequence[El
             cost = _floats("".join(each.text for each in element.all("cost")))
             if len(cost) == 1 and (known := draft.nodes.get(element.attributes.get("id", ""))):
                 known.about = (known.about or {}) | {"cost": cost[0]}
-    for genie in (genie for extensions in root.all("extensions") for genie in extensions.all("genie")):
+    for genie in drawings(root):
         _read_drawing(draft, genie)
 
 
@@ -64,7 +74,7 @@ def _about_states(labels: Sequence[str], states: Sequence[Element]) -> dict[str,
 
 def _read_drawing(draft: Draft, genie: Element) -> None:
     app, title = genie.attributes.get("app", ""), genie.attributes.get("name", "")
-    draft.title = "" if app == APP and title == draft.name else title
+    draft.title = "" if is_ours(genie) and title == draft.name else title
     draft.comment = "".join(_comment(each.text) for each in genie.all("comment"))
     if app.startswith("aGrUM"):
         draft.recall = "unstated"
@@ -85,7 +95,7 @@ def _read_drawing(draft: Draft, genie: Element) -> None:
                 about["color"] = "#" + color.lower()
             elif child.tag == "comment":
                 about["comment"] = _comment(child.text)
-        if app == APP:
+        if is_ours(genie):
             for field, default in (("title", key), ("color", "#" + FILL), ("size", SIZE)):
                 if about.get(field) == default:
                     del about[field]

@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 
 from bucketwise.algebra.factors import Table
-from bucketwise.algebra.names import listing
-from bucketwise.algebra.quantities import number_text
+from bucketwise.algebra.quantities import edges_rise, number_text
 from bucketwise.caching import cached_property
 from bucketwise.formats import numbers, xdsl
-from bucketwise.formats.losses import Losses, warn
+from bucketwise.formats.losses import Losses
 from bucketwise.formats.parsing.draft import Origin
 from bucketwise.formats.parsing.identifiers import identifier, identifiers
 from bucketwise.formats.parsing.markup import UNWRITABLE, Document
@@ -34,7 +33,23 @@ from bucketwise.formats.writing import (
     nodes_of,
     recall_entry,
 )
-from bucketwise.formats.xdsl_annotations import APP, FILL, ROLES, SIZE, comment_text, drawn_nodes, property_text
+from bucketwise.formats.xdsl_annotations import (
+    APP,
+    FILL,
+    ROLES,
+    SIZE,
+    comment_text,
+    drawn_nodes,
+    is_ours,
+    property_text,
+)
+from bucketwise.formats.xdsl_states import (
+    SPARE,
+    reversed_states,
+    with_reversed_states,
+    with_spare_state,
+    with_spare_states,
+)
 from bucketwise.models.base import Model
 from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.models.structured import NoisyMax
@@ -43,6 +58,7 @@ from bucketwise.models.validation import topological
 TABLE_TAGS = ("probabilities", "utilities", "resultingstates", "strengths", "parameters")
 REFERENCES = ("node", "parent", "child")  # the attributes by which other elements refer to a node
 DIAGNOSTIC_TYPES = {role: word for word, role in ROLES.items()}
+DEFAULT_SLICES = 10
 DRAWN = ("title", "comment", "position", "size", "color")
 READ = {
     *("", "smile", "nodes", "properties", "dynamic", "extensions", "genie", "node", "state", "parents"),
@@ -72,15 +88,22 @@ class Writer:
         self.genie = self.root.child("extensions").child("genie", version="1.0", app=APP, name="")
         # SMILE takes a noisy-MAX node's first state as its strongest.
         self.reversed = {
-            name: xdsl.reversed_states(node.table.variables[-1])
+            name: reversed_states(node.table.variables[-1])
             for name, node in self.nodes.items()
-            if isinstance(node.table, NoisyMax) and not (self.steps or node.table.descending) and _strengths(node.table)
+            if isinstance(node.table, NoisyMax)
+            and not (self.steps or node.table.descending)
+            and _strengths(node.table)
+            and len(node.states) > 1
         }
+        self.single = {name for name, node in self.nodes.items() if len(node.states) == 1}
         self.was_reversed = {
             name for name, key in self.old_keys.items() if property_text(self.elements[key], xdsl.RISING) is not None
         }
-        self.is_from_agrum = self.genie.attributes.get("app", "").startswith("aGrUM")
-        if self.is_from_agrum:  # its tables have another layout, by which that name would have them read
+        # aGrUM and our own formats 1 and 2 lay some tables out otherwise, and their names would have them read so.
+        self.has_other_layout = self.genie.attributes.get("app", "").startswith("aGrUM") or (
+            xdsl.has_inverse_strengths(self.root) and any(tag.tag == "strengths" for tag in self.root.descendants())
+        )
+        if self.has_other_layout or is_ours(self.genie):
             self.genie.set("app", APP)
 
     def written(self) -> Tag:
@@ -117,14 +140,16 @@ class Writer:
     def _keeps_table(self, name: str) -> bool:
         """Whether the original's own elements for the table still say what the model does."""
         node = self.nodes[name]
-        if self.is_from_agrum or not node.is_defined_as(node_before(self.original, name)):
+        if self.has_other_layout or not self.single.isdisjoint([name, *node.parents]):
+            return False
+        if not node.is_defined_as(node_before(self.original, name)):
             return False
         if self.steps and name in self.steps.transitions and not self._keeps_steps():
             return False  # its tables must all be of one kind
         return not any(each in self.reversed or each in self.was_reversed for each in (name, *node.parents))
 
     def _keeps_steps(self) -> bool:
-        return self.original is not None and not self.is_from_agrum and self.keys == self.old_keys and self.is_unchanged
+        return not (self.has_other_layout or self.single) and self.keys == self.old_keys and self.is_unchanged
 
     @cached_property
     def is_unchanged(self) -> bool:
@@ -148,6 +173,9 @@ class Writer:
         before, key, about = node_before(self.original, node.name), self.keys[node.name], node.annotation
         if node.name in self.reversed:
             node = replace(node, variable=self.reversed[node.name])
+        entries = node.entries()
+        if node.variable:
+            node = replace(node, variable=with_spare_state(node.variable))
         ids = self._state_ids(node, element.all("state"))
         spelled = list(node.states) if all(ids) else []
         renamed = [label for label, state_key in zip(spelled, ids, strict=False) if label != state_key]
@@ -182,7 +210,8 @@ class Writer:
             element.set("diagtype", DIAGNOSTIC_TYPES.get(about.role or ""))
         _set_property(element, xdsl.NAMES, json.dumps([node.name, *spelled]) if renamed or key != node.name else "")
         _set_property(element, xdsl.RISING, json.dumps(ids[::-1]) if node.name in self.reversed else "")
-        _set_property(element, PRIVATE, self.losses.private(node.entries(), held, **self._defaults(node)))
+        _set_property(element, SPARE, "true" if node.name in self.single else "")
+        _set_property(element, PRIVATE, self.losses.private(entries, held, **self._defaults(node)))
 
     def _held(self, node: Node) -> set[str]:
         about = node.annotation
@@ -193,8 +222,8 @@ class Writer:
     def _defaults(self, node: Node) -> dict[str, Any]:
         """The annotations that equal what bucketwise writes for a node that has none."""
         defaults = {"title": self.keys[node.name], "color": f"#{FILL}", "size": SIZE}
-        is_ours = self.genie.attributes.get("app") == APP
-        return {key: value for key, value in defaults.items() if is_ours and getattr(node.annotation, key) == value}
+        same = {key: value for key, value in defaults.items() if getattr(node.annotation, key) == value}
+        return same if is_ours(self.genie) else {}
 
     def _table(self, node: Node, is_plain: bool) -> tuple[str, list[Tag]]:
         """The kind of a node, and the elements that hold its table."""
@@ -202,7 +231,8 @@ class Writer:
         if table is None:
             return "decision", []
         if any(name in self.reversed for name in table.names):
-            table = xdsl.with_reversed_states(table, self.reversed)
+            table = with_reversed_states(table, self.reversed)
+        table = with_spare_states(table, node.kind == "chance")
         if isinstance(table, NoisyMax) and table.descending and not is_plain and (orders := _strengths(table)):
             rows = np.vstack(
                 [*(effect[order] for effect, order in zip(table.effects, orders, strict=True)), table.leak]
@@ -232,7 +262,7 @@ class Writer:
                         tag.set(attribute, new)
 
     def _write_steps(self) -> None:
-        if self._keeps_steps():
+        if self._keeps_steps() and (self.steps is None or self.root.all("dynamic")):
             return
         names = {key: name for name, key in self.keys.items()}
         for element in self.root.child("nodes").children:
@@ -241,13 +271,12 @@ class Writer:
             self.root.remove(lambda each: each.tag == "dynamic" and each.children)
             return
         dynamic = self.root.child("dynamic", self._place_of("nodes") + 1)
-        dynamic.set("numslices", None if self.model.steps is None else str(self.model.steps))
         dynamic.children = []
         for name, transitions in self.steps.transitions.items():
             for order, parents, table in transitions:
                 dynamic.children.append(element := Tag.new("cpt", id=self.keys[name], order=str(order)))
                 element.children.append(Tag.new("parents", " ".join(self.keys[parent] for parent in parents)))
-                element.children.append(_numbers("probabilities", table.values))
+                element.children.append(_numbers("probabilities", with_spare_states(table, True).values))
 
     def _temporal_type(self, name: str) -> str | None:
         if self.steps is None or not isinstance(self.model, DynamicNetwork):
@@ -315,14 +344,11 @@ class Writer:
         if "comment" in changed:
             _set_comment(self.genie, now["comment"] if "comment" in held else "", 0)
         unreported: dict[str, Any] = {"name": name} if name and name != key else {}
-        if now.get("title") == key and self.genie.attributes.get("app") == APP:
+        if now.get("title") == key and is_ours(self.genie):
             unreported["title"] = key
-        if self.steps and (mixed := [name for name, tables in self.steps.transitions.items() if len(tables) > 1]):
-            unreported[xdsl.RISING_LAGS] = True
-            warn(
-                f"The tables of {listing(mixed)} have parents at several lags, the nearest first. bucketwise reads "
-                "them back so, but GeNIe is not known to: for GeNIe, save the unrolled network."
-            )
+        if isinstance(model, DynamicNetwork):  # SMILE refuses a file that gives no number of steps
+            self.root.child("dynamic").set("numslices", str(slices := model.steps or DEFAULT_SLICES + model.order))
+            unreported |= {} if model.steps else {xdsl.ANY_STEPS: slices}
         properties = self.root.child("properties", 0)
         is_in_order = list(order) == list(self.nodes)
         _set_property(properties, xdsl.ORDER, "" if is_in_order else json.dumps(list(self.keys.values())))
@@ -347,7 +373,7 @@ def _numbers(tag: str, values: Table) -> Tag:
 def _numeric_domain(node: Node) -> list[Tag]:
     """The element for a chance node's edges or values, if they rise as SMILE needs."""
     if node.kind == "chance" and (variable := node.variable):
-        if variable.edges and variable.edges[0] <= variable.edges[-1]:
+        if variable.edges and edges_rise(variable.edges):
             return [Tag.new("intervals", " ".join(map(number_text, variable.edges)))]
         if variable.values and all(low < high for low, high in pairwise((-math.inf, *variable.values, math.inf))):
             return [Tag.new("pointvalues", " ".join(map(number_text, variable.values)))]
@@ -367,13 +393,18 @@ def _set_comment(element: Tag, comment: str, place: int) -> None:
 
 
 def _strengths(table: NoisyMax) -> list[Table] | None:
-    """Each parent's states with one that has no effect last, or None if some parent has no such state."""
+    """Each parent's states with one that has no effect last, or None if some parent has no such state.
+
+    At most two states change places, so the list is its own inverse: it is also the position of each state.
+    """
     orders = []
     for effect in table.effects:
         idle = ~(effect[:, :-1] if table.descending else effect[:, 1:]).any(axis=1)
         if not idle.any():
             return None
-        orders.append(np.argsort(idle, kind="stable"))
+        order, last = np.arange(len(effect)), np.flatnonzero(idle)[-1]
+        order[[last, -1]] = order[[-1, last]]
+        orders.append(order)
     return orders
 
 
@@ -394,7 +425,7 @@ def _layout(nodes: Sequence[Node]) -> dict[str, tuple[float, float]]:
 def unread(origin: Origin) -> list[str]:
     """The elements of an XDSL file that no annotation holds."""
     tags = [parsed(Document(origin.suffix, origin.data))]
-    is_ours = any(tag.tag == "genie" and tag.attributes.get("app") == APP for tag in tags[0].descendants())
+    ours = any(tag.tag == "genie" and is_ours(tag) for tag in tags[0].descendants())
     found: list[str] = []
     for tag in tags:
         if tag.tag in READ:
@@ -402,7 +433,7 @@ def unread(origin: Origin) -> list[str]:
             found += [each for each in ("ranked", "mandatory", "target", "default") if each in tag.attributes]
         elif tag.tag == "property":
             found += [f"property {key}" for key in [tag.attributes.get("id", "")] if not key.startswith(PRIVATE)]
-        elif not (is_ours and tag.tag in ("outline", "font", "plate")) and (
+        elif not (ours and tag.tag in ("outline", "font", "plate")) and (
             tag.children or tag.attributes or tag.text.strip()
         ):
             found.append(tag.name)

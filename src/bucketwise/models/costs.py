@@ -30,7 +30,8 @@ class CostNetwork(Model):
     """The sum of cost tables, subject to hard constraints.
 
     An infinite cost forbids its states, and so does a total at or above `upper_bound`. Whole costs are added exactly;
-    a table with one above 2^53 needs `dtype=object`.
+    a table with one above 2^53 needs `dtype=object`. `maximizes` says that the costs are the negated terms of a total
+    to be maximised, so that an optimum is shown as that maximum.
 
     >>> day, room = Variable("Day", ["Mon", "Tue"]), Variable("Room", ["hall", "lab"])
     >>> booking = CostNetwork([Factor([day], [2, 0]), Factor([day, room], [[1, 4], [math.inf, 5]])])
@@ -42,6 +43,7 @@ class CostNetwork(Model):
     constraints: tuple[Constraint, ...]
     upper_bound: int | float
     name: str = field(compare=False)
+    maximizes: bool = field(default=False, compare=False)
 
     def __init__(
         self,
@@ -50,6 +52,7 @@ class CostNetwork(Model):
         constraints: Iterable[Constraint] = (),
         upper_bound: int | float = math.inf,
         name: str = "",
+        maximizes: bool = False,
     ) -> None:
         tables, rules = tuple(factors), tuple(constraints)
         if not all(isinstance(factor, Factor) for factor in tables):
@@ -58,7 +61,7 @@ class CostNetwork(Model):
             raise ModelError(f"the upper bound must be a number, not {upper_bound!r}")
         _check(tables)
         scope = union([variables, *(factor.variables for factor in tables), *map(declared, rules)])
-        self._set(variables=scope, factors=tables, upper_bound=upper_bound, name=name)
+        self._set(variables=scope, factors=tables, upper_bound=upper_bound, name=name, maximizes=maximizes)
         self._set(constraints=bound(self, rules))
         self.terms  # noqa: B018 - building them checks every name and label
 

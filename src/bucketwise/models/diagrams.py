@@ -17,6 +17,7 @@ from bucketwise.errors import ModelError, QueryError
 from bucketwise.models.base import Model, scopes_of
 from bucketwise.models.editing import Directed, over
 from bucketwise.models.factor_graph import FactorGraph
+from bucketwise.models.timing import open_order, open_pair
 from bucketwise.models.validation import as_floats, conditionals, first, states_text, topological
 
 if TYPE_CHECKING:
@@ -305,20 +306,23 @@ class InfluenceDiagram(Directed):
     def decision_order(self) -> tuple[str, ...]:
         """The decisions, first taken first.
 
-        With limited recall, this is one of the orders that the arcs allow. Otherwise an error names two decisions if
-        no path leads from one to the other.
+        With limited recall, or where the order cannot matter, this is one of the orders that the arcs allow. Otherwise
+        an error names two decisions if no path leads from one to the other.
         """
+        if self.has_open_order and (pair := open_pair(self)):
+            raise open_order(*pair)
+        return tuple(name for name in self.causal_order if isinstance(self._nodes[name], Decision))
+
+    @property
+    def has_open_order(self) -> bool:
+        """Whether decisions remember each other, and yet the arcs allow them more than one order."""
+        return self.recall != "limited" and self._in_time[1] is not None
+
+    def require_order(self) -> None:
+        """For a question whose meaning rests on the order of the decisions."""
         order, unordered = self._in_time
-        if unordered is None:
-            return order
-        if self.recall == "limited":
-            return tuple(name for name in self.causal_order if isinstance(self._nodes[name], Decision))
-        raise ModelError(
-            f"the arcs leave the order of the decisions {order[-1]} and {unordered} open; "
-            "give the order of the decisions (with_order, or --decision-order A,B), add an arc from the earlier to the "
-            'later, or let each see only its own arcs (with_recall("limited"), or --recall limited)',
-            variable=unordered,
-        )
+        if self.has_open_order and unordered is not None:
+            raise open_order(order[-1], unordered)
 
     @cached_property
     def blocks(self) -> tuple[tuple[str, ...], ...]:

@@ -141,10 +141,6 @@ def conditionals(factors: Iterable[Factor]) -> tuple[Factor, ...]:
                 end = start + table.values.size
                 tables[position] = Factor.wrap(table.variables, scaled[start:end].reshape(table.values.shape))
                 start = end
-        if not rows.any(axis=1).all():
-            for table in (given[position] for position in positions):
-                if table.values.size == rows.shape[1] and not table.values.any():
-                    raise _wrong_sum(table, (0,) * (table.values.ndim - 1), 0)
     return tuple(tables)
 
 

@@ -41,9 +41,10 @@ def check_empty_rows(model: Network | InfluenceDiagram, problem: Problem, settin
         reached = empty[table] & outcome.derivatives.values[start:end].reshape(filled.tables[table].shape).any(axis=-1)
         if reached.any():
             variables = model.factors[table].variables
+            meaning = ", which says that these states of the parents cannot occur, but they can" * (len(variables) > 1)
             raise ModelError(
-                f"{row_text(variables, first(reached))} is all zeros, which says that these states of the parents "
-                "cannot occur, but they can; give the row its probabilities",
+                f"{row_text(variables, first(reached))} is all zeros{meaning}; give the row its probabilities, "
+                "or fit the model to cases",
                 variable=variables[-1].name,
                 row=first(reached),
             )

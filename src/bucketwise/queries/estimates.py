@@ -82,7 +82,7 @@ class Estimate:
 
     @property
     def reliable(self) -> bool:
-        """False where the samples are too uneven, or fail a check, so that no error can be told. The value is then likely too low."""
+        """False where the samples are too uneven, or fail a check. The value is then likely too low."""
         return self.standard_error < math.inf
 
     def __float__(self) -> float:

@@ -26,13 +26,16 @@ class Optimum(Tabular):
     Attributes:
         cost: Of the whole assignment, observed variables included. It is an `int` if the costs are whole.
         assignment: `{variable: state}`, without the observed variables.
+        maximum: Minus the cost, where the model's file asks for a maximum. Otherwise None.
     """
 
     cost: int | float
     assignment: dict[str, str]
+    maximum: int | float | None = None
 
     def sheet(self) -> Sheet:
-        return assignment_sheet(self.assignment, f"cost = {self.cost}")
+        title = f"cost = {self.cost}" if self.maximum is None else f"maximum = {self.maximum}"
+        return assignment_sheet(self.assignment, title)
 
 
 def optimize(model: CostNetwork, evidence: Evidence = None, **options: Unpack[Options]) -> Optimum:
@@ -75,7 +78,9 @@ def optimize(model: CostNetwork, evidence: Evidence = None, **options: Unpack[Op
     cost = model.total(states)
     if cost >= model.upper_bound:
         raise ImpossibleEvidence(f"there is no solution below the upper bound of {model.upper_bound}")
-    return Optimum(cost, labelled(model, problem.question.outer, states, observed))
+    return Optimum(
+        cost, labelled(model, problem.question.outer, states, observed), 0 - cost if model.maximizes else None
+    )
 
 
 def may_round(model: CostNetwork, score: float) -> bool:

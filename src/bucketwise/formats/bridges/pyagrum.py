@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 import math
+import re
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from bucketwise.algebra.factors import Factor
+from bucketwise.algebra.quantities import with_open_ends
 from bucketwise.algebra.variables import Variable
 from bucketwise.errors import ModelError
 from bucketwise.formats.bridges.libraries import library
@@ -21,14 +24,16 @@ from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
 
 LIBRARY = "pyAgrum"
+OPEN_ENDS = re.compile(r"\(([^;]*);(?:.*;)?([^;]*)\)")
 
 
 def from_pyagrum(model: Any) -> BayesianNetwork | MarkovNetwork | InfluenceDiagram:
     """A model of pyAgrum as one of bucketwise.
 
-    Labels stay as pyAgrum spells them. A discretized variable brings its edges, a numerical one its values, and a
-    description becomes the title. pyAgrum takes a diagram's arcs literally, so its recall is left unstated: it is
-    answered where perfect and limited recall agree, and otherwise needs `with_recall`.
+    Labels stay as pyAgrum spells them. A discretized variable brings its edges, of which the outer ones are infinite if
+    it is empirical. A numerical one brings its values, and a description becomes the title. pyAgrum takes a diagram's
+    arcs literally, so its recall is left unstated: it is answered where perfect and limited recall agree, and
+    otherwise needs `with_recall`.
 
     Args:
         model: A `BayesNet`, `MarkovRandomField` or `InfluenceDiagram`.
@@ -60,7 +65,8 @@ def _variable(gum: Any, theirs: Any, private: dict[str, Any]) -> Variable:
     if kind == gum.VarType_LABELIZED:
         return variable_of(name, labels, None, private)
     if kind == gum.VarType_DISCRETIZED:
-        return Variable(name, None if private.get("spelled") else labels, edges=theirs.asDiscretizedVar().ticks())
+        edges = with_open_ends(theirs.asDiscretizedVar().ticks(), labels)
+        return Variable(name, None if private.get("spelled") else labels, edges=edges)
     return Variable(name, labels, values=map(theirs.numerical, range(len(labels))))
 
 
@@ -140,6 +146,9 @@ def _their_variable(gum: Any, model: Model, name: str) -> Any:
         return gum.LabelizedVariable(name, description, ["0"])
     variable = model.variable(name)
     numbers = variable.edges or variable.values or ()
+    if variable.edges and (ends := OPEN_ENDS.fullmatch(" ".join(variable.states))):
+        with suppress(ValueError):  # pyAgrum shows the nominal ends of its open intervals in their labels
+            numbers = (float(ends[1]), *numbers[1:-1], float(ends[2]))
     if numbers and all(low < high for low, high in pairwise(numbers)) and all(map(math.isfinite, numbers)):
         if variable.edges:
             theirs = gum.DiscretizedVariable(name, description, list(numbers))

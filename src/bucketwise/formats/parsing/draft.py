@@ -12,10 +12,12 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args
 import numpy as np
 
 from bucketwise.algebra.factors import MAX_AXES, Factor, Table, within_axes
-from bucketwise.algebra.names import suggestion
+from bucketwise.algebra.names import listing, suggestion
 from bucketwise.algebra.variables import Variable, repeated
 from bucketwise.errors import BucketwiseError, ModelError, QueryError, TooLarge
 from bucketwise.formats import numbers
+from bucketwise.formats.losses import PICKLED, warn
+from bucketwise.formats.parsing.identifiers import restored_text
 from bucketwise.formats.parsing.scanner import LATIN_1, SEPARATORS
 from bucketwise.formats.private import utility_of
 from bucketwise.formats.source import Source, amount, split_suffix
@@ -47,6 +49,7 @@ class Node:
     about: dict[str, Any] | None = None  # fields of its annotation, already of the right types
     finding: Finding | None = None
     private: dict[str, Any] | None = None  # the entries of its private attribute, not yet checked
+    written: Variable | None = None  # the variable with the labels by which the file keys its rows, if those differ
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,6 +60,13 @@ class Origin:
     suffix: str
     data: bytes
     unread: tuple[str, ...] = ()  # for a source that has no writer, the names of what it holds beyond annotations
+
+    def __reduce__(self) -> tuple[type[Origin], tuple[str, str, bytes]]:
+        """A pickle leaves the file behind, since that still holds whatever has been removed from the model."""
+        return Origin, (PICKLED, self.suffix, b"")
+
+    def __deepcopy__(self, memo: object) -> Origin:
+        return self
 
 
 @dataclass
@@ -77,6 +87,7 @@ class Draft:
     private: dict[str, Any] = field(default_factory=dict)
     origin: Origin | None = None
     unread: set[str] = field(default_factory=set)  # attributes that are passed over, in a format that is only read
+    missing: list[str] = field(default_factory=list)  # the nodes whose tables the file leaves out, whole or in part
 
     def keep_file(self, module: str) -> None:
         self.origin = Origin(module.rpartition(".")[2], split_suffix(self.source.path)[1], self.source.data)
@@ -170,20 +181,22 @@ class Draft:
             raise self.source.error(error, at) from None
 
     def define_uniform(self, child: str, scope: tuple[Variable, ...], at: int) -> None:
-        """Give a chance node whose file has no numbers for it a uniform table, as Netica and Hugin do."""
-        if self.nodes[child].kind == "utility":
-            raise self.source.error(f"the utility {child} has no table; give it one, or remove it", at)
+        """Give a node whose file has no numbers for it a uniform table, or a utility of 0, as Netica does."""
         entries = math.prod(self.shape(child, scope, at))
         self.imply(entries, child, at)
-        self.define(child, scope, np.full(entries, 1 / scope[-1].size), at)
+        self.define(
+            child, scope, np.full(entries, 1 / scope[-1].size if self.nodes[child].kind == "chance" else 0.0), at
+        )
+        self.missing.append(child)
 
     def set_experience(self, key: str, text: str) -> None:
-        """Note the cases behind each row, given for each or once for all. Anything else stays the format's own."""
+        """Note the cases behind each row, given for each or once for all. Netica's -1 stands for none."""
         node = self.nodes[key]
         rows = 0 if node.table is None else node.table.values.size // node.variable.size
         with suppress(ValueError):
             counts = tuple(map(float, text.translate(SEPARATORS).split()))
-            if rows and len(counts) in (1, rows) and math.isfinite(sum(counts)):
+            if rows and len(counts) in (1, rows) and math.isfinite(sum(counts)) and max(counts) >= 0:
+                counts = tuple(max(count, 0.0) for count in counts)
                 node.about = (node.about or {}) | {"experience": counts * (rows // len(counts))}
 
     def set_finding(self, key: str, finding: object, at: int) -> None:
@@ -200,7 +213,11 @@ class Draft:
 
     def build(self) -> Model:
         """A Bayesian network, or an influence diagram if any node is a decision or a utility."""
-        return self.annotated(self._model())
+        model = self.annotated(self._model())
+        for kind, filled in (("chance", "probabilities are taken as uniform"), ("utility", "utilities are taken as 0")):
+            if names := [self.nodes[key].variable.name for key in self.missing if self.nodes[key].kind == kind]:
+                warn(f"{self.source.path}: numbers are missing from the table of {listing(names)}; those {filled}.")
+        return model
 
     def annotated(self, model: SomeModel) -> SomeModel:
         """The model with what the file says about it. The format's own attributes win over the private one."""
@@ -212,7 +229,7 @@ class Draft:
                 annotations[node.variable.name] = Annotation.wrap(node.about)
             if node.finding is not None:
                 findings[node.variable.name] = node.finding
-        title, comment = (getattr(self, key) or str(self.private.get(key, "")) for key in ("title", "comment"))
+        title, comment = (restored_text(getattr(self, key), self.private.get(key)) for key in ("title", "comment"))
         if not (annotations or findings or title or comment or self.origin):
             return model
         return model.with_notes(Notes(annotations, findings, title, comment, self.origin))
@@ -320,6 +337,8 @@ def _add_private(node: Node) -> None:
         with suppress(BucketwiseError):
             if key == "finding" and variable and node.finding is None:
                 node.finding = as_finding(variable, value)
+            elif key in ("title", "comment"):
+                about[key] = restored_text(about.get(key, ""), value)
             elif key in Annotation.__dataclass_fields__ and about.get(key) in (None, "", (), {}):
                 about[key] = getattr(revised(Annotation(), {key: value}, node.variable.name, variable), key)
     node.about = about

@@ -1,9 +1,11 @@
-"""Identifiers that stand in for names, in the formats that take only letters, digits and underscores."""
+"""Plain words that stand in for the names and texts that a format, or a program that reads it, cannot take."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+
+from bucketwise.algebra.quantities import distinct
 
 ANY_LENGTH = 1 << 30
 IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
@@ -47,3 +49,22 @@ def restored(key: str, name: object, longest: int = ANY_LENGTH) -> str:
         return key
     plain, stems = identifier(name), (key, re.sub(r"_\d+\Z", "", key))
     return name if plain in stems or (len(key) == longest and plain.startswith(stems)) else key
+
+
+def restored_labels(written: list[str], saved: object, spell: Callable[[list[str]], list[str]]) -> list[str]:
+    """The labels that were saved beside their stand-ins, unless another program has renamed the states since."""
+    labels = list(map(str, saved)) if isinstance(saved, list) else written
+    return labels if labels is written or spell(labels) == written else written
+
+
+def without_quotes(text: str) -> str:
+    return text.replace('"', "'")
+
+
+def labels_without_quotes(labels: Sequence[str]) -> list[str]:
+    return list(distinct(map(without_quotes, labels)))
+
+
+def restored_text(written: str, saved: object) -> str:
+    """The text that was saved privately, unless another program has written one of its own since."""
+    return saved if isinstance(saved, str) and written in ("", without_quotes(saved)) else written

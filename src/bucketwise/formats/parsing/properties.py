@@ -7,9 +7,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from bucketwise.algebra.quantities import checked_edges
+from bucketwise.algebra.quantities import checked_edges, with_open_ends
+from bucketwise.algebra.variables import Variable
 from bucketwise.errors import ModelError
 from bucketwise.formats.parsing.draft import Draft, Kind, Numbers
+from bucketwise.formats.parsing.identifiers import identifiers, restored_labels
 from bucketwise.formats.parsing.scanner import point, whole
 from bucketwise.formats.private import PRIVATE, decoded
 
@@ -43,12 +45,15 @@ class Properties:
         return decoded(self.values.get(PRIVATE))
 
     def declare(self, draft: Draft, name: str, states: Sequence[str], at: int, kind: Kind = "chance") -> None:
-        values = self.values
+        values, written = self.values, list(states)
+        states = restored_labels(written, self.private.get("labels"), identifiers)
         edges = self._edges(states) if "fast" in values else None
         node = draft.declare(name, states, at, kind, None, edges, self.private if PRIVATE in values else None)
         node.about = {"title": values.get("description", ""), "position": point(values.get("position", ""))}
-        if values.get("observed") in states and kind != "utility":
-            node.finding = values["observed"]
+        if states != written:
+            node.written = Variable(name, written)
+        if values.get("observed") in written and kind != "utility":
+            node.finding = states[written.index(values["observed"])]
 
     def _edges(self, states: Sequence[str]) -> Numbers | None:
         """aGrUM's `fast = Rain[0,5,20]`, beside states such as `[0;5[`."""
@@ -56,5 +61,5 @@ class Properties:
         if fast.endswith("]") and all(state.startswith(("[", "(")) for state in states):
             with suppress(ModelError, ValueError):
                 edges = checked_edges("", map(float, fast[fast.rindex("[") + 1 : -1].split(",")))
-                return {"edges": edges} if len(edges) == len(states) + 1 else None
+                return {"edges": with_open_ends(edges, states)} if len(edges) == len(states) + 1 else None
         return None

@@ -17,6 +17,7 @@ from bucketwise.models.base import scopes_of
 from bucketwise.models.diagrams import Decision, InfluenceDiagram, Utility
 from bucketwise.models.evidence import Evidence, Findings, resolve
 from bucketwise.models.factor_graph import FactorGraph, Scope
+from bucketwise.models.timing import open_order, open_pair
 from bucketwise.planning.options import Settings
 from bucketwise.problems.decisions import NEUTRAL_RATIO, START, DecisionProblem
 from bucketwise.problems.problem import Problem, Question
@@ -44,6 +45,8 @@ def build_problem(
     findings = resolve(diagram, evidence)
     if findings.scopes:
         diagram, findings = _restricted(diagram, findings)
+    if diagram.has_open_order:
+        diagram = _in_some_order(diagram, findings)
     problem = _without_evidence(diagram)
     if findings.states or findings.scopes or not policies or risk_tolerance is not None:
         tolerance = _tolerance(diagram, risk_tolerance)
@@ -61,6 +64,15 @@ def build_problem(
         )
         _check_evidence(problem)
     return Stated(diagram, problem)
+
+
+def _in_some_order(diagram: InfluenceDiagram, findings: Findings) -> InfluenceDiagram:
+    """Findings can make the order of decisions immaterial, and a constraint can make it matter."""
+    names = diagram.names
+    tied = [names[number] for scope in findings.scopes if len(scope) > 1 for number in scope if number < len(names)]
+    if pair := open_pair(diagram, {names[number] for number in findings.states}, [tied]):
+        raise open_order(*pair)
+    return diagram.with_order(filter(diagram.is_decision, diagram.causal_order)) if open_pair(diagram) else diagram
 
 
 def _without_evidence(diagram: InfluenceDiagram) -> DecisionProblem:

@@ -127,6 +127,8 @@ def value_of_information(
     stated = build_problem(diagram, evidence, False, risk_tolerance)
     if before is not None and not diagram.is_decision(before):
         raise QueryError(f"information comes before a decision, and {diagram.variable(before).name} is not one")
+    if variables is None or before is not None:
+        diagram.require_order()
     moment = None if before is None else diagram.index(before)
     settings = resolve_options(diagram, options)
     if variables is None:

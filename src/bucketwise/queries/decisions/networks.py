@@ -40,12 +40,13 @@ def policy_network(
     """
     if not diagram.decisions:
         return _remembered(diagram)
-    stated = build_problem(diagram, evidence)
+    stated = _whatever_the_order(diagram, evidence)
     taken = _taken(stated)
     if not _is_influenced(diagram, variables, taken):
         # Any option that the evidence leaves will do.
         left = {each.name: each.variable.states[0] for each in stated.diagram.decisions}
         return network_following(diagram, left | taken)
+    stated = build_problem(diagram, evidence) if diagram.has_open_order else stated
     settings = resolve_options(diagram, options or {})
     if isinstance(settings.order, tuple):
         settings = replace(settings, order=None)
@@ -70,7 +71,11 @@ def policy_network(
 
 def needs_policies(diagram: InfluenceDiagram, evidence: Evidence, variables: Names | None) -> bool:
     """Whether `policy_network` has to solve the diagram."""
-    return _is_influenced(diagram, variables, _taken(build_problem(diagram, evidence)))
+    return _is_influenced(diagram, variables, _taken(_whatever_the_order(diagram, evidence)))
+
+
+def _whatever_the_order(diagram: InfluenceDiagram, evidence: Evidence) -> Stated:
+    return build_problem(diagram.with_recall("limited") if diagram.has_open_order else diagram, evidence)
 
 
 def _taken(stated: Stated) -> dict[str, str]:

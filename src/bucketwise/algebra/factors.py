@@ -69,7 +69,8 @@ class Factor(Tabular):
         if len(scope := within_axes(scope)) > MAX_AXES:
             raise ModelError(f"a table has {len(scope)} variables; the limit is {MAX_AXES}", variable=owner)
         try:
-            table: Table = np.array(_arranged(scope, values), dtype=dtype, order="C")
+            entries = _arranged(scope, values)
+            table: Table = np.array(real(entries) if dtype is float else entries, dtype=dtype, order="C")
         except ModelError as error:
             raise ModelError(f"the table over ({', '.join(names)}) does not fit: {error}", variable=owner) from None
         except (TypeError, ValueError, OverflowError):
@@ -285,6 +286,14 @@ class Factor(Tabular):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Factor.wrap, (self.variables, self.values)
+
+
+def real(values: Any) -> Table:
+    """An array of the values. NumPy would drop an imaginary part in making floats of them."""
+    table = np.asarray(values)
+    if table.dtype.kind == "c" and table.imag.any():
+        raise ModelError("it holds a complex number, where only real ones have a meaning")
+    return table.real if table.dtype.kind == "c" else table
 
 
 def within_axes(scope: tuple[Variable, ...]) -> tuple[Variable, ...]:

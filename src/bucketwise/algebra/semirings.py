@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bucketwise.algebra.factors import Table
+from bucketwise.algebra.factors import Table, real
 from bucketwise.algebra.names import hyphenated, listing, suggestion
 from bucketwise.errors import QueryError
 
@@ -50,7 +50,7 @@ class Semiring:
         if table.dtype == bool:
             return self.array([self.zero, self.one])[table.astype(np.uint8), ...]
         if self.lift is None:
-            return np.asarray(table, dtype=self.dtype)
+            return np.asarray(real(table) if self.dtype is float else table, dtype=self.dtype)
         return self.array(map(self.lift, table.ravel().tolist())).reshape(table.shape)
 
     def array(self, elements: Iterable[Any]) -> Table:

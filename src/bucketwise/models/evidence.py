@@ -171,7 +171,7 @@ def _likelihoods(variable: Variable, pairs: Iterable[tuple[object, Any]]) -> Tab
         if position in given:
             raise QueryError(f"{what} is given twice")
         try:
-            given[position] = float(weight)
+            given[position] = math.nan if isinstance(weight, complex) and weight.imag else float(weight)
         except (TypeError, ValueError, OverflowError):
             given[position] = math.nan
         if not 0 <= given[position] < math.inf:

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bucketwise.algebra.factors import Factor, Table
+from bucketwise.algebra.factors import Factor, Table, real
 from bucketwise.algebra.variables import Variable
 from bucketwise.errors import ModelError
 from bucketwise.models.diagrams import InfluenceDiagram, Utility
@@ -145,9 +145,9 @@ def _powers(discount: float) -> Iterator[tuple[float, int]]:
 
 def _array(what: str, values: ArrayLike) -> Table:
     try:
-        return np.asarray(values, dtype=float)
-    except (TypeError, ValueError, OverflowError):
-        raise ModelError(f"the {what} must be an array of numbers, with rows of equal length") from None
+        return np.asarray(real(values), dtype=float)
+    except (TypeError, ValueError, OverflowError, ModelError):
+        raise ModelError(f"the {what} must be an array of real numbers, with rows of equal length") from None
 
 
 def _variable(name: str, labels: Labels, size: int) -> Variable:

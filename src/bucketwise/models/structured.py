@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bucketwise.algebra.factors import MAX_AXES, MAX_TABULATED, Factor, Table
+from bucketwise.algebra.labels import Label, identity, labels_of
 from bucketwise.algebra.names import listing, matches
 from bucketwise.algebra.variables import Variable, repeated
 from bucketwise.caching import cached_property
@@ -230,13 +231,17 @@ def noisy_or(
 def deterministic(child: Variable, parents: Iterable[Variable], function: Callable[..., object]) -> Factor:
     """The table of a child that is `function(*labels of the parents' states)`. It is written out in full.
 
+    Each label equals its text. Arithmetic, ordering and truth follow the state's value, or else the number or the
+    Boolean that its label spells.
+
     Args:
         child: The variable that the function gives.
         parents: The variables that it takes, in this order.
         function: Gives a label of the child, or a number that one of its intervals or values matches.
 
     Raises:
-        ModelError: The function gives something that is no state of the child.
+        ModelError: The function gives something that is no state of the child, or computes with a state that stands
+            for no number, such as "low" or an interval.
 
     >>> a, b, same = Variable("a", 2), Variable("b", 2), Variable("same", ["false", "true"])
     >>> deterministic(same, [a, b], lambda x, y: x == y)["0", "1", "false"]
@@ -244,20 +249,21 @@ def deterministic(child: Variable, parents: Iterable[Variable], function: Callab
     """
     scope = _scope(child, parents)
     _check_size(child, math.prod(variable.size for variable in scope), "; deterministic_fold takes many parents")
-    keys = itertools.product(*(parent.states for parent in scope[:-1]))
+    keys = itertools.product(*map(labels_of, scope[:-1]))
     return Factor(scope, one_hot([_position(child, function(*key)) for key in keys], child.size).ravel())
 
 
 def deterministic_fold(
     child: Variable,
     parents: Iterable[Variable],
-    step: Callable[[Any, str], Hashable],
+    step: Callable[[Any, Any], Hashable],
     start: Hashable,
     finish: Callable[[Any], object] = lambda result: result,
 ) -> Factor:
     """The table of a child that is `finish(functools.reduce(step, labels of the parents' states, start))`.
 
     Its size is linear in the number of parents as long as `step` has few different results: an OR, a parity, a count.
+    The labels compute as in `deterministic`.
 
     Args:
         child: The variable that the fold gives.
@@ -279,12 +285,15 @@ def deterministic_fold(
         return deterministic(child, [], lambda: finish(start))
     results, links, entries = [start], [], 0
     for parent in scope[:-1]:
-        following = [step(result, state) for result in results for state in parent.states]
+        labels = labels_of(parent)
+        following = [step(result, label) for result in results for label in labels]
         if parent is scope[-2]:
             targets, width = [_position(child, finish(result)) for result in following], child.size
         else:
-            positions = {result: position for position, result in enumerate(dict.fromkeys(following))}
-            targets, width, results = [positions[result] for result in following], len(positions), list(positions)
+            keys = list(map(identity, following))
+            different = dict(zip(keys, following, strict=True))
+            positions = {key: position for position, key in enumerate(different)}
+            targets, width, results = [positions[key] for key in keys], len(positions), list(different.values())
         entries += len(targets) * width
         _check_size(child, entries, "; let the step have fewer different results")
         links.append(one_hot(targets, width).reshape(-1, parent.size, width))
@@ -317,6 +326,8 @@ def _check_size(child: Variable, entries: int, advice: str = "") -> None:
 
 
 def _position(variable: Variable, state: object) -> int:
+    if isinstance(state, Label):
+        state = str(state) if state.meaning is None or matches(state, variable.states) else state.meaning
     try:
         return variable.index(state)
     except QueryError as error:

@@ -166,3 +166,9 @@ def test_cards_do_not_overlap(name):
     overlapping = (across < described["card"]["width"]) & (down < (heights[:, None] + heights) / 2)
     assert overlapping.sum() == len(centres)
     assert np.ptp(centres[:, 0]) < 2500 or name == "large grid"
+
+
+def test_the_download_of_an_unrolled_network_cannot_be_taken_for_the_original():
+    explorer = Explorer.of(bw.DynamicNetwork(SMOKING).unroll(2), "cough.xdsl", {}, is_unrolled=True)
+    found = editing.download(explorer, {})
+    assert (found["name"], "static network" in found["losses"][0]) == ("cough-unrolled.xdsl", True)

@@ -121,7 +121,7 @@ def explore(request: Request) -> None:
     # The page makes the interventions, so that it can take them back.
     plain = Request(Namespace(**{**vars(request.args), "do": []}), request.resources)
     filename = os.path.basename(request.args.model).removeprefix(EXAMPLE)
-    explorer = Explorer.of(plain.model, filename, plain.options, given_roles(plain))
+    explorer = Explorer.of(plain.model, filename, plain.options, given_roles(plain), hasattr(plain.loaded, "unroll"))
     case = cases.fragment(plain.model, plain.evidence, interventions(request.args.do or [], plain.model))
     fragment = case and f"#{case}"
     try:

@@ -17,6 +17,7 @@ from bucketwise.models.networks import MarkovNetwork
 
 MOST_ROWS, MOST_CELLS = 64, 1024  # of one page of a table
 MARGIN = 120  # pixels around the centres
+UNROLLED = "This file holds the unrolled steps as a static network. Keep the original, which is the dynamic one."
 
 
 def table(explorer: Explorer, asked: Json) -> Json:
@@ -41,11 +42,13 @@ def download(explorer: Explorer, asked: Json) -> Json:
         model = model.with_annotations({name: {"position": place} for name, place in positions.items()})
     stem, suffix = split_suffix(explorer.filename)[:2]
     stem = PurePath(stem).name or "model"
+    stem, notes = (f"{stem}-unrolled", [UNROLLED]) if explorer.is_unrolled else (stem, [])
     with suppress(ModelError):
         files, losses = rendered(model, stem + suffix)
         if len(files) == 1:
-            return _file(files, losses)
-    return _file(*rendered(model, stem + (".uai" if isinstance(model, MarkovNetwork) else ".xdsl")))
+            return _file(files, notes + losses)
+    files, losses = rendered(model, stem + (".uai" if isinstance(model, MarkovNetwork) else ".xdsl"))
+    return _file(files, notes + losses)
 
 
 def _file(files: dict[str, bytes], losses: list[str]) -> Json:

@@ -44,17 +44,20 @@ class Explorer:
     filename: str
     options: Options
     given_roles: Mapping[str, Any]  # the keywords of `diagnose`
+    is_unrolled: bool = False  # whether the file holds a dynamic network, of which `model` is some steps
     click_waits: threading.Event = field(default_factory=threading.Event)
     _last_changed: tuple[str, Explorable] | None = None
 
     @staticmethod
-    def of(model: Any, filename: str, options: Options, roles: Mapping[str, Any] = {}) -> Explorer:
+    def of(
+        model: Any, filename: str, options: Options, roles: Mapping[str, Any] = {}, is_unrolled: bool = False
+    ) -> Explorer:
         require(model, tuple(KINDS), "a network or an influence diagram")
         resolve_options(model, options)
         if (states := sum(variable.size for variable in model.variables)) > MOST_STATES:
             raise TooLarge(f"this model has {states:,} states in all; the explorer's limit is {MOST_STATES:,}")
         limited: Options = {**options, "time_limit": options.get("time_limit") or SECONDS, "progress": False}
-        return Explorer(model, filename, limited, roles)
+        return Explorer(model, filename, limited, roles, is_unrolled)
 
     @property
     def limits(self) -> Options:

@@ -11,7 +11,7 @@ import pytest
 LINKAGE_15 = -73.87290745334
 
 QUICK = ["bnlearn", "uai2014", "tricky", "evidence", "formats", "decisions", "general", "mixed", "diagnosis"]
-QUICK += ["inputs", "changes", "analysis"]
+QUICK += ["inputs", "changes", "analysis", "faults"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the corpus's own checker needs os.wait4")

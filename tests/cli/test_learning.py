@@ -44,7 +44,7 @@ def test_a_fitted_model_is_saved_and_the_summary_says_how_it_went(cli):
     assert bw.load("fitted.bif") == expected.model
     assert (summary["converged"], summary["history"], summary["unused"]) == (True, list(expected.history), ["id"])
     assert "Fitted to 4 of 4 rows; NOT converged after 1 round." in cli.run(*words, "--rounds", "1")[1]
-    assert cli.json(*words, "-e", "Smoking=yes")["impossible_rows"] == [3]
+    assert cli.json(*words, "-e", "Smoking=yes", "--zeros", "keep")["impossible_rows"] == [3]
 
 
 def test_a_dynamic_network_is_fitted_as_one(cli, folder):

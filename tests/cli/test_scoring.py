@@ -157,13 +157,14 @@ def test_a_file_is_scored_in_place_again_and_again_but_never_loses_its_title(cli
 
 
 def test_no_cell_is_a_formula_and_guarded_labels_are_read_back(cli):
-    bw.save(bw.BayesianNetwork([bw.Factor([bw.Variable("@x", ["=1+1", "-1.5"])], [0.9, 0.1])]), "model.bif")
+    x, y = (bw.Variable(name, ["=1+1", "-1.5"]) for name in ("@x", "y"))
+    bw.save(bw.BayesianNetwork([bw.Factor(x, [0.9, 0.1]), bw.Factor([x, y], [1, 0, 0, 1])]), "model.bif")
     save("cases.csv", '@x,=cmd\n=1+1,+A1\n-1.5,-2\n=A2,"\r=3"\n')
-    for _ in range(2):
-        summary = cli.json("score", "model.bif", "cases.csv", "-q", "@x", "--most-probable", "-o", "cases.csv")
-        rows = rows_of("cases.csv")
+    for cases in ("cases.csv", "out.csv"):
+        summary = cli.json("score", "model.bif", cases, "-q", "y", "--most-probable", "-o", "out.csv")
+        rows = rows_of("out.csv")
         assert summary["scored"] == 2
-        assert [(row["'@x"], row["'=cmd"], row["most_probable(@x)"], row["problem"][:3]) for row in rows] == [
+        assert [(row["'@x"], row["'=cmd"], row["most_probable(y)"], row["problem"][:3]) for row in rows] == [
             ("'=1+1", "'+A1", "'=1+1", ""),
             ("-1.5", "-2", "-1.5", ""),
             ("'=A2", "'\r=3", "", "'@x"),

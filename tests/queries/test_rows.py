@@ -26,7 +26,7 @@ def test_each_row_of_a_diagram_is_what_a_query_with_its_evidence_gives(targets):
     table = random_table(OIL, 30, names=[name for name in OIL.names if name != "Oil"])
     table = table[table["Test"].notna() | table["Result"].isna()]
     scored = bw.score(OIL, table, targets)
-    for evidence, row in zip(evidence_of(table), scored.to_dict("records"), strict=True):
+    for evidence, row in zip(evidence_of(table.drop(columns=targets[1:])), scored.to_dict("records"), strict=True):
         try:
             expected = bw.marginals(OIL, evidence)
         except bw.ImpossibleEvidence:
@@ -43,7 +43,7 @@ def test_a_gap_in_a_decision_is_filled_with_the_best_option():
 
 
 def test_new_tables_need_no_new_plan(monkeypatch):
-    table = random_table(SMOKING, 50)
+    table = random_table(SMOKING, 50).drop(columns="Cancer")
     bw.score(SMOKING, table, "Cancer")
     changed = SMOKING.with_table(bw.Factor(SMOKING.variable("Smoking"), [0.01, 0.99]))
     with monkeypatch.context() as patch:

@@ -25,15 +25,19 @@ def library(request):
 
 def column(table, name):
     """With None for an empty cell, whatever the library has there."""
-    series = nw.from_native(table)[name]
+    series = nw.from_native(pa.table(table) if isinstance(table, pa.RecordBatch) else table)[name]
     return [None if empty else cell for cell, empty in zip(series.to_list(), series.is_null().to_list(), strict=True)]
 
 
 def states_read(labels, table):
     """What each cell of the column X is taken for: a label, None for a gap, or the problem."""
-    model = bw.BayesianNetwork([bw.Factor([bw.Variable("X", labels)], np.full(len(labels), 1 / len(labels)))])
-    scored = bw.score(model, table, "X", most_probable=True)
-    cells = zip(*(column(scored, name) for name in ("problem", "log10_evidence", "most_probable(X)")), strict=True)
+    variable = bw.Variable("X", labels)
+    copy = variable.renamed("Copy")
+    model = bw.BayesianNetwork(
+        [bw.Factor(variable, np.full(variable.size, 1 / variable.size)), bw.Factor([variable, copy], np.eye(copy.size))]
+    )
+    scored = bw.score(model, table, "Copy", most_probable=True)
+    cells = zip(*(column(scored, name) for name in ("problem", "log10_evidence", "most_probable(Copy)")), strict=True)
     return [problem or (state if log10 else None) for problem, log10, state in cells]
 
 
@@ -55,14 +59,14 @@ def test_each_row_gets_its_own_posterior_in_a_table_of_the_same_kind(library):
 
 
 def test_bad_rows_say_why_and_the_others_go_on(library):
-    a, b = bw.Variable("A", ["x", "y"]), bw.Variable("B", ["x", "y"])
-    model = bw.BayesianNetwork([bw.Factor([a], [0.1, 0.9]), bw.Factor([a, b], [[1, 0], [0, 1]])])
+    a, b, c = (bw.Variable(name, ["x", "y"]) for name in "ABC")
+    model = bw.BayesianNetwork([bw.Factor([a], [0.1, 0.9]), bw.Factor([a, b], np.eye(2)), bw.Factor([b, c], np.eye(2))])
     table = LIBRARIES[library]({"A": ["x", "x", "z", None, "y"], "B": ["y", "x", "w", "v", None]})
-    scored = bw.score(model, table, "B", most_probable=True)
+    scored = bw.score(model, table, "C", most_probable=True)
     problems = ["impossible evidence", None, "A has no state 'z'", "B has no state 'v'", None]
     assert column(scored, "problem") == problems
-    assert column(scored, "P(B=x)") == [None, 1, None, None, 0]
-    assert column(scored, "most_probable(B)") == [None, "x", None, None, "y"]
+    assert column(scored, "P(C=x)") == [None, 1, None, None, 0]
+    assert column(scored, "most_probable(C)") == [None, "x", None, None, "y"]
     assert column(scored, "log10_evidence") == pytest.approx([-math.inf, -1, None, None, math.log10(0.9)])
 
 
@@ -85,11 +89,16 @@ def test_labels_survive_what_a_csv_reader_makes_of_them(library, labels):
     + [pl.DataFrame({"X": [0.1, math.nan, 2.0]}, {"X": pl.Float32}), pl.DataFrame({"X": [b"0.10", None, b"2"]})]
     + [pl.DataFrame({"X": ["0.10", None, "2"]}, {"X": kind}) for kind in (pl.Categorical, pl.Enum(["2", "9", "0.10"]))]
     + [pa.table({"X": pa.array([0.1, math.nan, 2], pa.float32())})]
-    + [pa.table({"X": pa.array(["0.10", None, "2"], pa.string_view())})]
+    + [pa.table({"X": pa.array(["0.10", None, "2"], pa.string_view())}), pa.record_batch({"X": ["0.10", None, "2"]})]
+    + [pa.table(pl.DataFrame({"X": ["0.10", None, "2"]}, {"X": pl.Categorical}))]
+    + [pd.DataFrame({"X": pd.arrays.SparseArray(cells)}) for cells in ([0.1, math.nan, 2], ["0.10", math.nan, "2"])]
     + [pa.table({"X": pa.chunked_array([pa.array(part).dictionary_encode() for part in (["0.10", None], ["2"])])})],
 )
 def test_any_type_of_column_is_read_by_label(table):
     assert states_read(["2", "0.10"], table) == ["0.10", None, "2"]
+    filled = bw.impute(bw.BayesianNetwork([bw.Factor(bw.Variable("X", ["2", "0.10"]), [0.9, 0.1])]), table)
+    assert type(filled) is type(table)
+    assert states_read(["2", "0.10"], filled) == ["0.10", "2", "2"]
 
 
 def test_a_number_is_never_a_position_and_a_lost_spelling_is_never_guessed():
@@ -158,10 +167,32 @@ def test_a_lazy_frame_comes_back_lazy():
     assert scored.collect()["P(Cancer=yes)"].to_list() == pytest.approx([0.01, 0.1])
 
 
-def test_a_target_is_evidence_unless_it_is_ignored():
-    table = pd.DataFrame({"Smoking": ["yes", "yes"], "Cancer": ["yes", None]})
-    assert bw.score(SMOKING, table, "Cancer")["P(Cancer=yes)"].tolist() == pytest.approx([1, 0.1])
-    assert bw.score(SMOKING, table, "Cancer", ignore="cancer")["P(Cancer=yes)"].tolist() == pytest.approx([0.1, 0.1])
+def test_a_targets_own_column_is_no_evidence():
+    table = pd.DataFrame({"Smoking": ["yes"] * 3, "Cancer": ["yes", None, "benign"]})
+    assert bw.score(SMOKING, table, "Cancer")["P(Cancer=yes)"].tolist() == pytest.approx([0.1] * 3)
+    with pytest.raises(bw.QueryError, match="only targets have columns"):
+        bw.score(SMOKING, table, ["Cancer", "Smoking"])
+
+
+@pytest.mark.parametrize("name", ["X-Ray", "x_ray", "X.Ray", " X ray"])
+def test_a_column_is_matched_apart_from_what_separates_its_words(name):
+    scored = bw.score(SMOKING, pd.DataFrame({name: ["yes"]}), "Cancer")
+    assert scored["P(Cancer=yes)"][0] == pytest.approx(oracle.posterior(SMOKING, ["Cancer"], {"XRay": "yes"})["yes",])
+
+
+@pytest.mark.parametrize("name", ["Dyspnea", "Dyspnoae", "Bronchitus", "XRay?", "(XRay)"])
+def test_a_column_with_a_slip_in_its_name_is_an_error_unless_it_is_ignored(name):
+    table = pd.DataFrame({"Smoking": ["yes"], name: ["yes"]})
+    with pytest.raises(bw.QueryError, match="is nearly the variable"):
+        bw.score(SMOKING, table, "Cancer")
+    assert bw.score(SMOKING, table, "Cancer", ignore=name)["P(Cancer=yes)"][0] == pytest.approx(0.1)
+
+
+def test_names_that_differ_on_purpose_are_no_near_misses():
+    names = ["seen", "x15", "A", "SensorA", "valve12", "XRay"]
+    model = bw.BayesianNetwork([bw.Factor(bw.Variable(name, 2), [0.9, 0.1]) for name in names])
+    table = pd.DataFrame({name: [1] for name in ["seen", "x1.5", "A-", "SensorB", "valve13", "XRay", "X-Ray"]})
+    assert bw.score(model, table)["log10_evidence"][0] == pytest.approx(-2)
 
 
 def test_a_clause_holds_in_every_row():
@@ -182,19 +213,18 @@ def test_all_zero_rows_are_an_error_only_for_a_case_that_reaches_one():
     a, b, c = (bw.Variable(name, 2) for name in "ABC")
     tables = [bw.Factor([a], [0.25, 0.75]), bw.Factor([a, b], [[0.5, 0.5], [0, 0]]), bw.Factor([c], [0.5, 0.5])]
     model = bw.BayesianNetwork(tables)
-    scored = bw.score(model, pd.DataFrame({"A": [0, None, 1], "B": [1, None, None]}), "A")
-    assert scored["P(A=1)"].tolist() == [0, 0.75, 1]
+    scored = bw.score(model, pd.DataFrame({"A": [0, None, 1], "B": [1, None, None]}), "C")
+    assert scored["P(C=1)"].tolist() == [0.5] * 3
     assert 10 ** scored["log10_evidence"].to_numpy() == pytest.approx([0.125, 1, 0.75])
     with pytest.raises(bw.ModelError, match=r"P\(B \| A=1\) is all zeros"):
-        bw.score(model, pd.DataFrame({"A": [0, None], "B": [1, 1]}), "A")
+        bw.score(model, pd.DataFrame({"A": [0, None], "B": [1, 1]}), "C")
 
 
 def test_a_long_table_reports_progress_and_ties_go_to_the_first_state():
     model = bw.BayesianNetwork([bw.Factor([bw.Variable(name, 200)], np.full(200, 0.005)) for name in "AB"])
     done = []
     table = pl.DataFrame({"A": np.arange(25_000) % 200})
-    scored = bw.score(model, table, ["A", "B"], most_probable=True, progress=done.append)
-    assert scored["most_probable(A)"].cast(int).to_list() == table["A"].to_list()
+    scored = bw.score(model, table, "B", most_probable=True, progress=done.append)
     assert set(scored["most_probable(B)"]) == {"0"}
     assert done == sorted(done)
     assert done[-1] == 1

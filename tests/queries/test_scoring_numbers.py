@@ -12,9 +12,12 @@ RAIN = bw.Variable("X", edges=[0, 0.1, 5, 2000])
 
 
 def read(variable, table):
-    model = bw.BayesianNetwork([bw.Factor([variable], np.full(variable.size, 1 / variable.size))])
-    scored = pa.table(bw.score(model, table, "X", most_probable=True)).to_pydict()
-    cells = zip(scored["problem"], scored["log10_evidence"], scored["most_probable(X)"], strict=True)
+    copy = variable.renamed("Copy")
+    model = bw.BayesianNetwork(
+        [bw.Factor(variable, np.full(variable.size, 1 / variable.size)), bw.Factor([variable, copy], np.eye(copy.size))]
+    )
+    scored = pa.table(bw.score(model, table, "Copy", most_probable=True)).to_pydict()
+    cells = zip(scored["problem"], scored["log10_evidence"], scored["most_probable(Copy)"], strict=True)
     return [problem or (state if log10 else None) for problem, log10, state in cells]
 
 

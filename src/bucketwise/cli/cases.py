@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from argparse import ArgumentParser
-from collections.abc import Container, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Container, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from bucketwise.algebra.names import listing
 from bucketwise.cli.command import Reply, argument
-from bucketwise.cli.request import Request, same_file
+from bucketwise.cli.request import Request
 from bucketwise.display.tables import printable
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import CaseReader
-from bucketwise.formats.cases.files import STANDARD, CaseFile, check_writable, open_cases
+from bucketwise.formats.cases.files import STANDARD, CaseFile, check_writable, lost_in_place, open_cases
 from bucketwise.queries.scoring import LOG10, PROBLEM, ScoreColumns
 
 Summary = dict[str, Any]
@@ -36,13 +37,19 @@ COUNTS = {
 
 def case_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("cases", metavar="CASES", help="a CSV or Parquet file with a column for each observed variable, or -")
+    add(
+        "cases",
+        metavar="CASES",
+        help="a CSV, Netica, Hugin or Parquet file with a column for each observed variable, or -",
+    )
     add("--ignore", action="append", default=[], metavar="COLUMN", help="not evidence; repeatable")
     add("--encoding", help="of a CSV file that is not UTF-8, such as cp1252 or utf-16")
 
 
 @contextmanager
-def rewritten_cases(request: Request, model: Any) -> Iterator[tuple[CaseFile, CaseReader]]:
+def rewritten_cases(
+    request: Request, model: Any, targets: Collection[int] = ()
+) -> Iterator[tuple[CaseFile, CaseReader]]:
     """The cases of a command that writes them out again, once it is known that nothing will be lost."""
     args = request.args
     if args.format == "json" and args.output == STANDARD:
@@ -50,15 +57,25 @@ def rewritten_cases(request: Request, model: Any) -> Iterator[tuple[CaseFile, Ca
     check_writable(args.output)
     request.spare_inputs(args.output, "-o")
     with open_cases(args.cases, model, args.encoding) as cases:
-        if cases.title_lines and STANDARD not in (args.cases, args.output) and same_file(args.cases, args.output):
-            raise QueryError(f"{args.cases} has text above its header, which the output leaves out; choose another -o")
-        yield cases, CaseReader(model, cases.header, args.ignore, cases.decimal_commas)
+        if in_place(request) and (lost := lost_in_place(cases)):
+            raise QueryError(f"{args.output} has {lost}, which the output would not keep; choose another -o")
+        yield cases, CaseReader(model, cases.header, args.ignore, cases.decimal_commas, targets)
+
+
+def in_place(request: Request) -> str | None:
+    """The encoding of the cases, if the output is to replace their file."""
+    args = request.args
+    with suppress(OSError):
+        read = os.fstat(sys.stdin.fileno()) if args.cases == STANDARD else os.stat(args.cases)
+        if args.output != STANDARD and os.path.samestat(read, os.stat(args.output)):
+            return str(args.encoding or "utf-8")
+    return None
 
 
 def file_summary(cases: CaseFile, reader: CaseReader, left_out: Container[int] = ()) -> Summary:
     others = (name for at, name in enumerate(cases.header) if at not in reader.used and at not in left_out)
     return {
-        "empty_rows": cases.empty_rows,
+        "empty_rows": cases.empty_rows if getattr(cases, "skipped", None) is None else 0,
         **({"empty_steps": cases.empty_steps} if cases.empty_steps else {}),
         "short_rows": cases.short_rows,
         "title_lines": cases.title_lines,

@@ -15,6 +15,7 @@ from bucketwise.cli.cases import (
     case_arguments,
     count_lines,
     file_summary,
+    in_place,
     rewritten_cases,
     scores_summary,
     summarised,
@@ -30,16 +31,16 @@ from bucketwise.cli.command import (
     evidence_arguments,
     query_arguments,
 )
-from bucketwise.cli.request import Request, note, same_file
+from bucketwise.cli.request import Request, noting, same_file
 from bucketwise.display.tables import printable
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import GAP, CaseReader
 from bucketwise.formats.cases.files import Added, ParquetCases, Part, coded_columns, open_cases, write_cases
 from bucketwise.formats.cases.filling import filled_arrow, filled_texts
+from bucketwise.formats.cases.frames import decoded
 from bucketwise.formats.files import rendered, save
-from bucketwise.formats.losses import collecting
 from bucketwise.planning.options import resolve_options
-from bucketwise.queries.learning.fitting import ROUNDS, TOLERANCE, Method, fit_cases, require_fittable
+from bucketwise.queries.learning.fitting import ROUNDS, TOLERANCE, ZEROS, Method, fit_cases, require_fittable
 from bucketwise.queries.learning.imputing import Imputer
 from bucketwise.queries.learning.steps import StepReader
 from bucketwise.queries.learning.tracking import Tracker, require_dynamic
@@ -53,6 +54,13 @@ SEQUENCE = argument("--sequence", metavar="COLUMN", help="tells the sequences of
     case_arguments,
     argument("-o", "--output", required=True, metavar="OUT", help="the fitted model; its suffix gives the format"),
     argument("--prior", type=float, default=1.0, metavar="COUNT", help="is added to each entry's count (default: 1)"),
+    argument("--weights", metavar="COLUMN", help="how many cases each row stands for (default: NumCases or #, if any)"),
+    argument(
+        "--experience", type=float, metavar="N", help="cases behind each table row (default: what the file stores)"
+    ),
+    argument(
+        "--zeros", type=str.lower, choices=ZEROS, help="if a case needs an entry of 0: leave it out, or fit the entry"
+    ),
     argument("--fixed", action="append", default=[], metavar="VAR", help="a table to leave as it is; repeatable"),
     argument("--rounds", type=int, default=ROUNDS, metavar="N", help=f"the most rounds of EM (default: {ROUNDS})"),
     argument("--tolerance", type=float, default=TOLERANCE, help=f"the relative gain to stop at (default: {TOLERANCE})"),
@@ -71,21 +79,32 @@ def fit(request: Request) -> Reply:
     if not os.path.isdir(os.path.dirname(args.output) or "."):
         raise QueryError(f"cannot write {args.output}: there is no such folder")
     rendered(model, args.output)
-    method = Method(args.prior, args.fixed, args.rounds, args.tolerance, args.seed)
+    method = Method(
+        args.prior, args.fixed, args.rounds, args.tolerance, args.seed, args.weights, args.experience, args.zeros
+    )
     with open_cases(args.cases, model, args.encoding) as cases:
         reader = CaseReader(model, cases.header, args.ignore, cases.decimal_commas)
         settings = resolve_options(model, request.options)
         found = fit_cases(model, cases, reader, request.evidence, args.sequence, method, settings)
-    with collecting() as losses:
+    with noting():
         save(found.model, args.output)
-    for loss in losses:
-        note(loss)
 
     read = file_summary(cases, reader)
-    read["unused"] = [name for name in read.pop("passed_through") if name != args.sequence]
+    read["unused"] = [name for name in read.pop("passed_through") if name not in (args.sequence, found.weights)]
 
     def json() -> dict[str, Any]:
-        keys = ("converged", "rounds", "history", "objective", "rows", "impossible", "hidden", "kept", "unreached")
+        keys = (
+            "converged",
+            "rounds",
+            "history",
+            "objective",
+            "rows",
+            "impossible",
+            "hidden",
+            "kept",
+            "unreached",
+            "weights",
+        )
         summary = {"written": args.output, "log10": found.history[-1]} | {key: getattr(found, key) for key in keys}
         return summary | {"impossible_rows": [row + 1 for row in found.impossible_rows]} | read
 
@@ -106,6 +125,7 @@ def impute(request: Request) -> Reply | None:
     with rewritten_cases(request, model) as (cases, reader):
         imputer = Imputer(model, reader, request.evidence, request.options)
         changed = _with_gaps(cases, reader) if isinstance(cases, ParquetCases) else reader.used
+        replaces = bool(in_place(request))
 
         def filled() -> Iterator[tuple[Part, Added]]:
             for part in cases.parts(0):
@@ -113,12 +133,18 @@ def impute(request: Request) -> Reply | None:
                 counts.update(rows=len(part[0]), filled=int(np.count_nonzero(states > GAP)), impossible=impossible)
                 columns = list(part)
                 for (at, number), fills in zip(reader.used.items(), states, strict=True):
-                    if at in changed:
-                        fill = filled_arrow if isinstance(cases, ParquetCases) else filled_texts
-                        columns[at] = fill(part[at], model.variables[number], fills)
+                    if not isinstance(cases, ParquetCases):
+                        columns[at] = filled_texts(part[at], model.variables[number], fills, replaces)
+                    elif at in changed:
+                        columns[at] = filled_arrow(part[at], model.variables[number], fills)
+                        if replaces and decoded(columns[at]).type != decoded(part[at]).type:
+                            raise QueryError(
+                                f"the type of the column {cases.header[at]!r} cannot hold the states, so its other "
+                                "cells would become text; choose another -o"
+                            )
                 yield columns, {}
 
-        apostrophes = write_cases(args.output, cases, range(len(cases.header)), filled())
+        apostrophes = write_cases(args.output, cases, range(len(cases.header)), filled(), in_place(request))
 
     summary = {key: counts[key] for key in ("rows", "filled", "impossible")}
     line = f"Filled {counts['filled']:,} gaps in {counts['rows']:,} rows"
@@ -163,7 +189,7 @@ def track(request: Request) -> Reply | None:
                 yield part, scores.columns
 
         kept = [at for at in range(len(cases.header)) if at not in tracker.columns.replaced]
-        apostrophes = write_cases(args.output, cases, kept, tracked())
+        apostrophes = write_cases(args.output, cases, kept, tracked(), in_place(request))
 
     summary = {key: counts[key] for key in ("rows", "impossible")} | scores_summary(cases, reader, tracker.columns)
     line = f"{'Smoothed' if args.smooth else 'Filtered'} {counts['rows']:,} steps; {counts['impossible']:,} impossible."

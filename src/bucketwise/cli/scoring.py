@@ -9,6 +9,7 @@ from bucketwise.cli.cases import (
     MOST_PROBABLE,
     TABLE_OUTPUT,
     case_arguments,
+    in_place,
     rewritten_cases,
     scores_summary,
     summarised,
@@ -25,7 +26,7 @@ def score(request: Request) -> Reply | None:
     args, model = request.args, request.model
     require_rows_model(model)
     counts: Counter[str] = Counter()
-    with rewritten_cases(request, model) as (cases, reader):
+    with rewritten_cases(request, model, model.indices(request.variables)) as (cases, reader):
         scorer = Scorer(
             model, cases.header, reader, request.variables, request.evidence, args.most_probable, request.options
         )
@@ -37,7 +38,7 @@ def score(request: Request) -> Reply | None:
                 yield part, columns
 
         kept = [at for at in range(len(cases.header)) if at not in scorer.columns.replaced]
-        apostrophes = write_cases(args.output, cases, kept, scored())
+        apostrophes = write_cases(args.output, cases, kept, scored(), in_place(request))
 
     rows, impossible, unreadable = counts["rows"], counts["impossible"], counts["unreadable"]
     done = rows - impossible - unreadable

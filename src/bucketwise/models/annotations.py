@@ -31,6 +31,7 @@ class Annotation:
         size: The (width, height) of the node in a drawing, or None.
         color: The node's fill, as "#rrggbb", or None.
         experience: How many cases lie behind each row of the table, last parent fastest, or None.
+        unfinished_fit: What a `fit` that has not converged needs to go on without counting its cases twice, or None.
 
     >>> Annotation(title="Chest X-ray", role="test").position is None
     True
@@ -46,6 +47,7 @@ class Annotation:
     size: tuple[float, float] | None = None
     color: str | None = None
     experience: tuple[float, ...] | None = None
+    unfinished_fit: tuple[float, ...] | None = None
 
     @classmethod
     def wrap(cls, fields: Mapping[str, Any]) -> Annotation:
@@ -159,6 +161,7 @@ EXPECTED = {
     "size": "two numbers",
     "color": "text such as '#e5f6f7'",
     "experience": "a list of numbers",
+    "unfinished_fit": "a list of numbers",
 }
 
 
@@ -184,7 +187,7 @@ def _checked(key: str, value: Any, variable: Variable | None) -> Any:
             return {label(state): str(title) for state, title in dict(value).items() if title}
         case "color" if re.fullmatch("#[0-9a-fA-F]{6}", value):
             return value.lower()
-        case "experience" if not isinstance(value, str):
+        case "experience" | "unfinished_fit" if not isinstance(value, str):
             return tuple(map(_finite, value))
     raise ValueError
 

@@ -209,7 +209,9 @@ class DynamicNetwork(Model):
             for step, copy in enumerate(own):
                 title = annotation.title and f"{annotation.title}@{step}"
                 position = annotation.position and (annotation.position[0] + step * pitch, annotation.position[1])
-                nodes[copy.name] = replace(annotation, title=title, position=position, experience=None)
+                nodes[copy.name] = replace(
+                    annotation, title=title, position=position, experience=None, unfinished_fit=None
+                )
         return Notes(nodes, findings, notes.title, notes.comment)
 
     def with_notes(self, notes: Notes) -> Self:

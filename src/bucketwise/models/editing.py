@@ -143,9 +143,11 @@ class Directed(Model):
         model = self._rebuilt(tables, removed).with_annotations_of(self)
         nodes = model.notes.nodes
         stale = {
-            name: replace(nodes[name], experience=None)
+            name: replace(nodes[name], experience=None, unfinished_fit=None)
             for name, table in tables.items()
-            if name in nodes and nodes[name].experience and table.variables[:-1] != self._parent_variables(name)
+            if name in nodes
+            and (nodes[name].experience or nodes[name].unfinished_fit)
+            and table.variables[:-1] != self._parent_variables(name)
         }
         return model.with_notes(replace(model.notes, nodes={**nodes, **stale})) if stale else model
 

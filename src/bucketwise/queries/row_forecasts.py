@@ -40,18 +40,18 @@ def rows_forecast(
     if command == "impute" and targets is not None:
         raise QueryError("impute takes no query variables")
     with ExitStack() as opened:
+        asked = model.indices(() if targets is None else targets)
         if cases is None:
-            asked = model.indices(() if targets is None else targets)
             header = [name for number, name in enumerate(model.names) if number not in asked] or model.names
             reader = CaseReader(model, header)
             parts = _assumed(reader)
         elif isinstance(cases, str | os.PathLike):
             file = opened.enter_context(open_cases(os.fspath(cases), model))
-            reader = CaseReader(model, header := file.header, (), file.decimal_commas)
+            reader = CaseReader(model, header := file.header, (), file.decimal_commas, asked)
             parts = (reader.read(coded_columns(file, part, reader.used))[0] for part in file.parts(0))
         else:
             frame = FrameCases(cases)
-            reader = CaseReader(model, header := frame.header)
+            reader = CaseReader(model, header := frame.header, targets=asked)
             parts = iter([reader.read(frame.coded(reader, 1))[0]])
         if command == "impute":
             query = Imputer(model, reader, evidence, options).query

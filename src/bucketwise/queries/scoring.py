@@ -130,7 +130,7 @@ def score(
         model: A Bayesian or Markov network, or an influence diagram, whose open decisions follow their best policies.
         cases: A column that names a variable is evidence, and so is a pandas index that does. A cell holds a label, a
             number that falls in an interval or is a state's value, or a gap: None, NaN, "" or a mark such as "?".
-        targets: The variables to give posteriors of.
+        targets: The variables to give posteriors of. Their own columns are no evidence, so they can be predicted.
         evidence: Holds in every row.
         most_probable: Whether to add each target's own most probable state. `impute` chooses several jointly.
         ignore: Columns that are not evidence, although they name variables.
@@ -140,7 +140,7 @@ def score(
         says why under `problem`.
 
     Raises:
-        QueryError: No column names a variable, or two name the same one.
+        QueryError: No column names a variable, or two name the same one, or one nearly names a variable.
         TooLarge: A row does not fit the memory limit, or the rows do not fit the time limit.
 
     >>> import pandas as pd
@@ -151,7 +151,9 @@ def score(
     """
     require_rows_model(model)
     table = FrameCases(cases)
-    reader = CaseReader(model, table.header, names_of(ignore))
+    reader = CaseReader(
+        model, table.header, names_of(ignore), targets=model.indices(() if targets is None else targets)
+    )
     scorer = Scorer(model, table.header, reader, targets, evidence, most_probable, options)
     scores = scorer.scores(table.coded(reader, scorer.query.settings.threads))
     return cast(Frame, table.with_added(scorer.columns.replaced, scores.columns))

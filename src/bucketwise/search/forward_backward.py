@@ -22,6 +22,7 @@ class Stretch(NamedTuple):
     variables: tuple[int, ...]  # of the columns
     states: Table  # by column: some steps before the stretch, as far as any arc looks back, and then its own
     phases: Table  # of its own steps; 0 starts a sequence
+    weights: Table | None = None  # of its own steps in the expected counts, if not 1
 
     @property
     def rows(self) -> int:
@@ -32,7 +33,8 @@ class Stretch(NamedTuple):
         return int(self.states.shape[1]) - self.rows
 
     def of(self, start: int, stop: int) -> Stretch:
-        return Stretch(self.variables, self.states[:, start : stop + self.history], self.phases[start:stop])
+        weights = None if self.weights is None else self.weights[start:stop]
+        return Stretch(self.variables, self.states[:, start : stop + self.history], self.phases[start:stop], weights)
 
     def known(self, static: Collection[int]) -> set[int]:
         """The variables that have no gap and, if they are static, do not change within a sequence."""
@@ -107,7 +109,8 @@ class ForwardBackward(NamedTuple):
         impossible = np.empty(passed.stretch.rows, bool)
         for phase, rows in _by_phase(passed.stretch):
             problem, templates = self.slices.counts(phase, counts)
-            found = self._solve(problem, self._between(passed, phase, rows))
+            weights = None if passed.stretch.weights is None else passed.stretch.weights[rows]
+            found = self._solve(problem, self._between(passed, phase, rows)._replace(weights=weights))
             impossible[rows], start = found.log10 == -np.inf, 0
             for total in map(counts.__getitem__, templates):
                 total += found.counts[start : (start := start + len(total))]

@@ -66,7 +66,7 @@ def test_a_round_equals_enumeration_and_no_round_lowers_the_objective(rng):
         patch.setattr(expectation, "LEAST_COUNTED_ROWS", rng.choice([1, 100]))
         if rng.random() < 0.2:
             patch.setattr(batches, "plan_batch", lambda *_: None)
-        more = {"prior": prior, "fixed": fixed, "tuning": Tuning(logarithms=rng.random() < 0.3)}
+        more = {"prior": prior, "fixed": fixed, "zeros": "keep", "tuning": Tuning(logarithms=rng.random() < 0.3)}
         one, many = (quietly(patch, model, table, shared, rounds=rounds, **more) for rounds in (1, 6))
     assert one.history[0] == pytest.approx(sum(log10 for log10, _ in possible), abs=1e-9)
     assert one.impossible_rows == tuple(at for at, row in enumerate(rows) if not known[str(row)][1])
@@ -171,10 +171,10 @@ def test_impossible_rows_are_reported_and_zeros_stay():
     a, b = Variable("A", 2), Variable("B", 2)
     model = bw.BayesianNetwork([Factor(a, [0.5, 0.5]), Factor([a, b], [[1, 0], [0.5, 0.5]])])
     with pytest.warns(UserWarning, match="2 of 4 rows are impossible"):
-        found = fit(model, pd.DataFrame({"A": [0, 0, 1, 0], "B": [1, 0, 1, 1]}))
+        found = fit(model, pd.DataFrame({"A": [0, 0, 1, 0], "B": [1, 0, 1, 1]}), zeros="keep")
     assert (found.impossible_rows, found.model.table("B").values.tolist()) == ((0, 3), [[1, 0], [1 / 3, 2 / 3]])
     with pytest.raises(bw.ImpossibleEvidence, match="every row"):
-        fit(model, pd.DataFrame({"A": [0], "B": [1]}))
+        fit(model, pd.DataFrame({"A": [0], "B": [1]}), zeros="keep")
 
 
 def test_annotations_stay_progress_shows_and_a_file_gives_what_its_table_does(tmp_path):
@@ -184,7 +184,7 @@ def test_annotations_stay_progress_shows_and_a_file_gives_what_its_table_does(tm
     found = fit(model, cases, progress=done.append)
     assert found == fit(model, tmp_path / "cases.csv")
     assert found.model.annotations["Cancer"].title == "Lung cancer"
-    assert sum(found.model.annotations["Cancer"].experience) == pytest.approx(304)
+    assert sum(found.model.annotations["Cancer"].experience) == pytest.approx(302)
     assert (done == sorted(done), done[-1], len(done)) == (True, 1, found.rounds + 1)
 
 

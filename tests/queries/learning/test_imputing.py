@@ -40,8 +40,9 @@ def test_each_row_gets_a_best_filling_of_its_gaps(rng):
 def test_the_states_are_chosen_together_where_each_alone_would_be_impossible():
     a, b = Variable("A", 3), Variable("B", 2)
     model = bw.BayesianNetwork([Factor(a, [0.4, 0.3, 0.3]), Factor([a, b], [[1, 0], [0, 1], [0, 1]])])
+    model = model.with_table(Factor(Variable("C", 1), [1]))
     cases = pd.DataFrame({"A": [None, 0, 0], "B": [None, 1, None]}, dtype="Int8")
-    alone = bw.score(model, cases[:1], ["A", "B"], most_probable=True)
+    alone = bw.score(model, cases[:1].assign(C=None), ["A", "B"], most_probable=True)
     assert (alone["most_probable(A)"][0], alone["most_probable(B)"][0]) == ("0", "1")
     assert impute(model, cases).to_numpy().tolist() == [[0, 0], [0, 1], [0, 0]]
 

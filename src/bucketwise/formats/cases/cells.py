@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime, time
 from typing import Any
 
@@ -15,13 +15,14 @@ from bucketwise.algebra.names import folded, listing
 from bucketwise.algebra.quantities import as_number, number_text
 from bucketwise.algebra.variables import Variable
 from bucketwise.errors import QueryError
-from bucketwise.formats.cases.columns import Coded, Labels, variable_columns
+from bucketwise.formats.cases.columns import Coded, Labels, ignored_columns, variable_columns
 from bucketwise.formats.source import shown
 from bucketwise.models.base import Model
 
 GAP, UNREADABLE = -1, -2
 GAP_MARKS = frozenset(["na", "n/a", "#n/a", "nan", "null", "?", "*"])
-_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,'\s])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]+)?")
+THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}([.,'\s])[0-9]{3}(?:\1[0-9]{3})*(?:(?!\1)[.,][0-9]+)?")
+_POSITION = re.compile(r"\s*#([0-9]{1,9})\s*")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]+)?")
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?[0-9.]*,(?:[0-9]{1,2}|[0-9]{4,})\s*|\s*[-+]?0,[0-9]+\s*")
 
@@ -32,8 +33,8 @@ class States:
     With `decimal_commas`, a measurement such as 1.500 may be fifteen hundred. One such comma in the column sets it.
     """
 
-    def __init__(self, variable: Variable, decimal_commas: bool = False) -> None:
-        self.variable, self.decimal_commas = variable, decimal_commas
+    def __init__(self, variable: Variable, decimal_commas: bool = False, titles: Mapping[str, str] = {}) -> None:
+        self.variable, self.decimal_commas, self.titles = variable, decimal_commas, titles
         self.labels = Labels(variable.states)
 
     def read(self, value: object) -> int | str | None:
@@ -49,6 +50,7 @@ class States:
         if not text.strip():
             return None
         found = self._written(text) if isinstance(value, str | bytes) else self._converted(value, text)
+        found = found or self._aliased(text)
         if not found and folded(text) in GAP_MARKS:
             return None
         name, states, edges = self.variable.name, self.variable.states, self.variable.edges
@@ -85,18 +87,24 @@ class States:
         self.decimal_commas |= "," in "".join(texts) and any(map(_DECIMAL_COMMA.fullmatch, texts))
         plain = _PLAIN_NUMBER.fullmatch
         if self.decimal_commas:
-            texts = ["" if _THOUSANDS.fullmatch(text) else text.replace(",", ".") for text in texts]
+            texts = ["" if THOUSANDS.fullmatch(text) else text.replace(",", ".") for text in texts]
         return np.array([float(text) if plain(text) else math.nan for text in texts])
 
     def _written(self, text: str) -> list[int]:
         if found := self.labels.find(text):
             return found
         # 1,500 is one and a half or fifteen hundred. Only the states can tell.
-        grouped = _THOUSANDS.fullmatch(text.strip())
+        grouped = THOUSANDS.fullmatch(text.strip())
         if grouped and self.variable.edges and not self.decimal_commas and as_number(text) is not None:
             grouped = None
         readings = [text, text.replace(grouped[1], "")] if grouped else [text]
         return list(dict.fromkeys(at for reading in readings for at in self._equal_to(reading.replace(",", "."))))
+
+    def _aliased(self, text: str) -> list[int]:
+        """Netica also gives a state by its title, or by its position as #2."""
+        if position := _POSITION.fullmatch(text):
+            return [at for at in [int(position[1])] if at < self.variable.size]
+        return [self.variable.positions[state] for state, title in self.titles.items() if folded(title) == folded(text)]
 
     def _converted(self, value: object, text: str) -> list[int]:
         """The spelling is lost, so no label is a more exact match than another of the same value."""
@@ -111,15 +119,25 @@ class States:
         return [] if number is None else self.variable.matching(number)
 
 
+def states_of(model: Model, number: int, decimal_commas: bool = False) -> States:
+    return States(model.variables[number], decimal_commas, model.annotations[model.names[number]].state_titles)
+
+
 class CaseReader:
     """Reads the columns that name variables, in the tables that have one header."""
 
     def __init__(
-        self, model: Model, header: Sequence[object], ignore: Iterable[object] = (), decimal_commas: bool = False
+        self,
+        model: Model,
+        header: Sequence[object],
+        ignore: Iterable[object] = (),
+        decimal_commas: bool = False,
+        targets: Collection[int] = (),
     ) -> None:
-        self.used = variable_columns(model, header, ignore)  # the variable in each column, by position
+        self.ignored = ignored_columns(header, ignore)
+        self.used = variable_columns(model, header, self.ignored, targets)  # the variable in each column, by position
         self.variables = tuple(self.used.values())
-        self.readers = [States(model.variables[number], decimal_commas) for number in self.variables]
+        self.readers = [states_of(model, number, decimal_commas) for number in self.variables]
 
     def read(self, columns: Sequence[Coded]) -> tuple[Table, Coded]:
         """The state in each cell of the `used` columns, and the fault of each row's first cell that names none."""

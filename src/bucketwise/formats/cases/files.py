@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -18,10 +19,10 @@ from bucketwise.algebra.names import listing, unused
 from bucketwise.errors import QueryError, import_extra
 from bucketwise.formats.atomic import replacing, write_files
 from bucketwise.formats.cases.columns import Coded, coded
-from bucketwise.formats.cases.frames import arrow_column, coded_arrow, not_labels
+from bucketwise.formats.cases.frames import arrow_column, coded_arrow, decoded, not_labels
 from bucketwise.formats.cases.text import TextCases
 from bucketwise.formats.source import compression, split_suffix, through_compression, unpacking_errors
-from bucketwise.formats.spreadsheets import column_cells, csv_columns, guarded
+from bucketwise.formats.spreadsheets import LINE_END, column_cells, csv_columns, guarded, quoted_cells
 from bucketwise.models.base import Model
 
 STANDARD = "-"
@@ -138,8 +139,21 @@ def check_writable(path: str) -> None:
         )
 
 
-def write_cases(path: str, cases: CaseFile, kept: Sequence[int], parts: Iterable[tuple[Part, Added]]) -> int:
+def lost_in_place(cases: CaseFile) -> str | None:
+    """What writing the cases over their own file would lose."""
+    if isinstance(cases, ParquetCases):
+        return "two columns of one name" if len(set(cases.header)) < len(cases.header) else None
+    if cases.title_lines:
+        return "text above its header"
+    return "a layout of blanks or comments" if cases.padded or cases.is_netica else None
+
+
+def write_cases(
+    path: str, cases: CaseFile, kept: Sequence[int], parts: Iterable[tuple[Part, Added]], in_place: str | None = None
+) -> int:
     """Write the `kept` columns of each part and those added to it. A file is replaced whole or not at all.
+
+    Where it is the input, `in_place` is its encoding. It then keeps its form, its empty rows and its cells as they are.
 
     Returns how many cells gained an apostrophe, so that a spreadsheet does not run them.
     """
@@ -148,9 +162,12 @@ def write_cases(path: str, cases: CaseFile, kept: Sequence[int], parts: Iterable
         _write_parquet(path, cases, kept, parts)
         return 0
     text = _Csv(WRITTEN_SEPARATORS[suffix])
+    if in_place and isinstance(cases, TextCases):
+        cases.skipped = deque()
+        text = _Csv(cases.separator, cases)
     pieces = text.pieces([cases.header[at] for at in kept], kept, parts)
     if path != STANDARD:
-        write_files({path: pieces})
+        write_files({path: pieces}, in_place or "utf-8")
         return text.apostrophes
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
@@ -167,20 +184,44 @@ def _then_closed(parts: Iterable[tuple[Part, Added]], cases: CaseFile) -> Iterat
 @dataclass
 class _Csv:
     separator: str
+    replaced: TextCases | None = None  # the input, if the output takes its place
     apostrophes: int = 0  # how many cells have gained one
 
     def pieces(self, names: list[str], kept: Sequence[int], parts: Iterable[tuple[Part, Added]]) -> Iterator[str]:
+        own, done = self.replaced, 0
         for number, (part, added) in enumerate(parts):
             if number == 0:
-                yield self._lines([[name] for name in self._cells([*names, *added])])
-            yield self._lines([*(self._cells(_texts(part[at])) for at in kept), *map(self._added, added.values())])
+                yield "\ufeff" * own.has_byte_order_mark + own.line_end * own.lines_above if own else ""
+                yield self._lines([[name] for name in (*self._passed(names), *self._cells([*added]))])
+            columns = [*(self._passed(_texts(part[at])) for at in kept), *map(self._added, added.values())]
+            start, rows = 0, len(part[0])
+            while own and own.skipped and own.skipped[0][0] < done + rows:
+                stop = own.skipped[0][0] - done
+                yield self._lines([column[start:stop] for column in columns]) + self._skipped(own, len(columns))
+                start = stop
+            yield self._lines([column[start:] for column in columns] if start else columns)
+            done += rows
+        while own and own.skipped:
+            yield self._skipped(own, len(columns))
+
+    def _skipped(self, own: TextCases, width: int) -> str:
+        """The input's next empty row, with empty cells in the new columns."""
+        assert own.skipped
+        cells = own.skipped.popleft()[1]
+        if len(cells) < len(own.header):
+            return self.separator.join(cells) + own.line_end
+        return self._lines([[cell] for cell in quoted_cells(cells + [""] * (width - len(cells)), self.separator)])
 
     def _lines(self, columns: list[Sequence[str]]) -> str:
         """A lone empty cell is quoted, since an empty line is no row."""
-        return csv_columns(columns if len(columns) > 1 else [[cell or '""' for cell in columns[0]]], self.separator)
+        cells = columns if len(columns) > 1 else [[cell or '""' for cell in columns[0]]]
+        return csv_columns(cells, self.separator, self.replaced.line_end if self.replaced else LINE_END)
+
+    def _passed(self, texts: Sequence[str]) -> Sequence[str]:
+        return quoted_cells(texts, self.separator) if self.replaced else self._cells(texts)
 
     def _cells(self, texts: Sequence[str]) -> Sequence[str]:
-        cells = column_cells(texts)
+        cells = column_cells(texts, self.separator)
         if cells is not texts:
             self.apostrophes += "".join(cells).count("'") - "".join(texts).count("'")
         return cells
@@ -192,7 +233,7 @@ class _Csv:
         texts = [*map(guarded, column.values)]
         gained = np.array([*map(ne, texts, column.values), False])
         self.apostrophes += int(np.count_nonzero(gained[column.codes]))
-        return list(map([*column_cells(texts), ""].__getitem__, column.codes.tolist()))
+        return list(map([*column_cells(texts, self.separator), ""].__getitem__, column.codes.tolist()))
 
 
 def _texts(column: Any) -> Sequence[str]:
@@ -201,7 +242,7 @@ def _texts(column: Any) -> Sequence[str]:
     import pyarrow as pa
 
     try:
-        cells = column.cast(pa.large_string()).to_pylist()
+        cells = decoded(column).cast(pa.large_string()).to_pylist()
     except pa.ArrowException:
         cells = column.to_pylist()
     return ["" if cell is None else str(cell) for cell in cells]
@@ -218,7 +259,13 @@ def _write_parquet(path: str, cases: CaseFile, kept: Sequence[int], parts: Itera
                 column = pa.array([cell or None for cell in column], pa.string())
             columns[unused(header[at], columns)] = column
         columns |= {name: arrow_column(column) for name, column in added.items()}
-        return pa.table(columns, metadata=metadata)
+        fields = [pa.field(name, column.type) for name, column in columns.items()]
+        if isinstance(cases, ParquetCases):
+            own = map(cases.schema.field, kept)
+            fields[: len(kept)] = [
+                old.with_name(new.name).with_type(new.type) for old, new in zip(own, fields, strict=False)
+            ]
+        return pa.table([*columns.values()], schema=pa.schema(fields, metadata))
 
     header, metadata = cases.header, cases.schema.metadata if isinstance(cases, ParquetCases) else None
     tables = (table(part, added) for part, added in parts)

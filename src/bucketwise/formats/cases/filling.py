@@ -21,7 +21,8 @@ from bucketwise.algebra.quantities import as_number
 from bucketwise.algebra.variables import Variable
 from bucketwise.formats.cases.cells import States
 from bucketwise.formats.cases.columns import Coded
-from bucketwise.formats.cases.frames import coded_arrow, coded_pandas, coded_polars
+from bucketwise.formats.cases.frames import coded_arrow, coded_pandas, coded_polars, decoded, dense
+from bucketwise.formats.spreadsheets import guarded
 
 
 def filled(series: Any, variable: Variable, fills: Table) -> Any:
@@ -31,10 +32,11 @@ def filled(series: Any, variable: Variable, fills: Table) -> Any:
     return fill(series.to_native(), variable, fills)
 
 
-def filled_texts(cells: tuple[str, ...], variable: Variable, fills: Table) -> tuple[str, ...]:
+def filled_texts(cells: tuple[str, ...], variable: Variable, fills: Table, guard: bool = False) -> tuple[str, ...]:
+    labels = [*map(guarded, variable.states)] if guard else variable.states
     texts, rows = list(cells), np.flatnonzero(fills >= 0)
     for row, state in zip(rows.tolist(), fills[rows].tolist(), strict=True):
-        texts[row] = variable.states[state]
+        texts[row] = labels[state]
     return tuple(texts)
 
 
@@ -43,9 +45,9 @@ def filled_arrow(column: Any, variable: Variable, fills: Table) -> Any:
     import pyarrow.compute as pc
 
     encoded = pa.types.is_dictionary(column.type)
-    kind = column.type.value_type if encoded else column.type
+    column = decoded(column)
+    kind = column.type
     cells = _typed(variable, lambda values: pa.chunked_array([pa.array(values, kind)]), coded_arrow)
-    column = column.cast(kind)
     if cells is None or pa.types.is_string_view(kind):
         if pa.types.is_floating(kind):
             column = pc.if_else(pc.is_nan(column), None, column)
@@ -69,6 +71,7 @@ def _filled_polars(column: Any, variable: Variable, fills: Table) -> Any:
 
 def _filled_pandas(column: Any, variable: Variable, fills: Table) -> Any:
     pd = import_module("pandas")
+    column = dense(column)
     categorical = isinstance(column.dtype, pd.CategoricalDtype)
     kind = column.cat.categories.dtype if categorical else column.dropna().infer_objects().dtype
     cells = _typed(variable, lambda values: pd.Series(values, dtype=kind), coded_pandas)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -25,7 +26,9 @@ class FrameCases:
     decimal_commas = False
 
     def __init__(self, table: object) -> None:
-        self.given = _from_native(table)
+        pa: Any = sys.modules.get("pyarrow")
+        self.is_batch = pa is not None and isinstance(table, pa.RecordBatch)
+        self.given = _from_native(pa.table(table) if self.is_batch else table)
         self.frame = self.given.collect() if hasattr(self.given, "collect") else self.given
         self.columns: list[Any] = self.frame.columns
         self.index = self.frame.to_native().index if self.frame.implementation.is_pandas_like() else None
@@ -65,7 +68,7 @@ class FrameCases:
         if library.is_pyarrow():
             for name, column in columns.items():
                 table = table.append_column(name, column)
-            return table
+            return self._returned(table)
         # Adding the columns one by one would copy each.
         new = module.DataFrame(columns, table.index, copy=False)
         new.columns.name = table.columns.name
@@ -79,7 +82,7 @@ class FrameCases:
         if library.is_pyarrow():
             for at, column in columns.items():
                 table = table.set_column(at, table.field(at).with_type(column.type), column)
-            return table
+            return self._returned(table)
         table, width = table.copy(), len(self.columns)
         levels = [table.index.get_level_values(level) for level in range(table.index.nlevels)]
         for at, column in columns.items():
@@ -92,6 +95,9 @@ class FrameCases:
         return table
 
     def _returned(self, table: Any) -> Any:
+        if self.is_batch:
+            columns = [column.combine_chunks() for column in table.columns]
+            return sys.modules["pyarrow"].RecordBatch.from_arrays(columns, schema=table.schema)
         return table if self.frame is self.given else table.lazy()
 
 
@@ -125,7 +131,22 @@ def not_labels(name: object, kind: object) -> QueryError:
     return QueryError(f"the column {name!r} holds values that cannot be labels; its type is {kind}")
 
 
+def dense(column: Any) -> Any:
+    return column.sparse.to_dense() if hasattr(column.dtype, "fill_value") else column
+
+
+def decoded(column: Any) -> Any:
+    """An Arrow column without a dictionary. Arrow cannot take values from the string views that Polars puts in one."""
+    import pyarrow as pa
+
+    if not pa.types.is_dictionary(column.type):
+        return column
+    kind = pa.large_string() if pa.types.is_string_view(column.type.value_type) else column.type.value_type
+    return pa.chunked_array([chunk.dictionary.cast(kind).take(chunk.indices) for chunk in column.chunks], kind)
+
+
 def coded_pandas(column: Any) -> Coded:
+    column = dense(column)
     codes, values = column.factorize()
     if column.dtype == object and not all(isinstance(value, str) for value in values):
         # True and 1 are one key to pandas, but two labels.
@@ -157,9 +178,7 @@ def coded_arrow(column: Any) -> Coded:
 
     if column.null_count == len(column):
         return Coded([], np.full(len(column), -1))
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    encoded = column.dictionary_encode().combine_chunks()
+    encoded = decoded(column).dictionary_encode().combine_chunks()
     values = encoded.dictionary
     cells = values.to_numpy() if pa.types.is_floating(values.type) else values.to_pylist()
     return Coded(cells, encoded.indices.fill_null(-1).to_numpy())
@@ -174,6 +193,7 @@ def _refuse_lost_labels(series: Any, variable: Variable, column: Coded) -> None:
     if library.is_polars() or (library.is_pyarrow() and "string" in str(native.type)):
         return
     if library.is_pandas_like():
+        native = dense(native)
         # The reader makes NaN and never None, and no category of what it drops.
         if native.dtype == object and all(cell is None for cell in native[native.isna()]):
             return

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from itertools import accumulate, chain
 from math import inf
 from typing import TypeAlias
+from zlib import crc32
 
 import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table
+from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import CaseReader
 from bucketwise.formats.cases.columns import Coded
 from bucketwise.formats.cases.spool import Spool
+from bucketwise.formats.cases.weights import Weights
 from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.models.estimation import graph_tables, no_counts
 from bucketwise.models.evidence import Evidence
@@ -43,8 +46,13 @@ class Expected:
 
     counts: dict[int, Table]  # flat, by the number of the table
     log10: float = 0.0
+    weight: float = 0.0  # of the possible rows
     impossible: int = 0
     impossible_rows: list[int] = field(default_factory=list)  # the first of them
+
+    def add(self, log10: Table, weights: Table, possible: Table) -> None:
+        self.log10 += float((log10[possible] * weights[possible]).sum())
+        self.weight += float(weights[possible].sum())
 
     def leave_out(self, rows: Table) -> None:
         self.impossible += len(rows)
@@ -54,13 +62,31 @@ class Expected:
 class _Sample:
     """What the cases observe."""
 
-    def __init__(self, variables: Sequence[int]) -> None:
-        self.variables, self.rows = tuple(variables), 0
+    def __init__(self, variables: Sequence[int], positions: Sequence[int], weights: Weights) -> None:
+        self.variables, self.rows, self.weights = tuple(variables), 0, weights
+        self.positions = [*positions, *([] if weights.position is None else [weights.position])]  # the columns to read
+        self.tallies: dict[int, Table] = {}  # the weight of a variable's gaps and then of each state
         self.observed: set[int] = set()  # in some row
         self.always = set(variables)  # in every row
 
-    def _note(self, states: Table) -> None:
-        self.rows += states.shape[1]
+    @property
+    def digest(self) -> int:
+        """A number that tells these cases from others, in whatever order their rows and columns come."""
+        tallies = [np.trim_zeros(self.tallies[variable], "b") for variable in sorted(self.tallies)]
+        return crc32(" ".join(f"{tally:.9g}" for tally in np.concatenate(tallies)).encode())
+
+    def _weighed(self, part: Part) -> tuple[Sequence[Coded], Table]:
+        """The other columns, and the weight of each row."""
+        columns, place = part
+        if self.weights.position is None:
+            return columns, np.ones(len(columns[0].codes))
+        return columns[:-1], self.weights.read(columns[-1], place)
+
+    def _note(self, states: Table, weights: Table) -> None:
+        for variable, cells in zip(self.variables, states, strict=True):
+            before = self.tallies.get(variable, np.zeros(0))
+            tally = self.tallies[variable] = np.bincount(cells.astype(np.intp) - GAP, weights, len(before))
+            tally[: len(before)] += before
         for variable, least, most in zip(self.variables, states.min(axis=1), states.max(axis=1), strict=True):
             if most > GAP:
                 self.observed.add(variable)
@@ -75,24 +101,30 @@ class Independent(_Sample):
         self,
         model: BayesianNetwork,
         reader: CaseReader,
+        weights: Weights,
         evidence: Evidence,
         settings: Settings,
         spools: tuple[Spool[Cases], Spool[Table]],
     ) -> None:
-        super().__init__(reader.variables)
+        super().__init__(reader.variables, list(reader.used), weights)
         self.model, self.reader, self.settings = model, reader, replace(settings, progress=False)
         self.problem = build_problem(model, evidence, Question())
         self.blocks, self.members = spools  # and which of its block's cases each row is
-        self.positions = list(reader.used)
+        self.block_rows = min(1 + MERGED_CELLS // len(self.variables), MERGED_ROWS)
         self.tables = model.factors
         self.scopes = [model.indices(table.names) for table in model.factors]
 
     def read(self, parts: Iterable[Part]) -> None:
-        states = (self.reader.read_strictly(*part) for part in parts)
-        for block in _regrouped(states, min(1 + MERGED_CELLS // len(self.variables), MERGED_ROWS)):
-            self._note(block)
+        def cases_of(part: Part) -> tuple[Table, Table]:
+            columns, weights = self._weighed(part)
+            return self.reader.read_strictly(columns, part[1]), weights
+
+        for block, weights in _regrouped(map(cases_of, parts), self.block_rows):
             cases, members = Cases(self.variables, block).merged()
-            self.blocks.append(cases)
+            merged = np.bincount(members, weights)
+            self.rows += len(members)
+            self._note(cases.states, merged)
+            self.blocks.append(cases._replace(weights=merged))
             self.members.append(members.astype(np.uint16))
             self.settings.check_deadline()
         findings, own = self.problem.findings, len(self.model.variables)
@@ -115,7 +147,7 @@ class Independent(_Sample):
         self._structure = graph.structure  # which holds the plans from one round to the next
         problem = self.problem._replace(model=graph, question=Question(derivatives=tables))
         sizes = [len(no_counts(table)) for table in changed.values()]
-        found, counts, start = Expected({}), np.zeros(sum(sizes)), 0
+        found, counts = Expected({}), np.zeros(sum(sizes))
         for number, cases in enumerate(self.blocks):
             assert cases.weights is not None
             log10 = np.empty(cases.rows)
@@ -124,27 +156,25 @@ class Independent(_Sample):
                 log10[rows] = answers.log10
                 counts += answers.counts
             impossible = log10 == -inf
-            found.log10 += float((log10 * cases.weights)[~impossible].sum())
-            if impossible.any():
-                found.leave_out(start + np.flatnonzero(impossible[self.members[number]]))
-            start += int(cases.weights.sum())
+            found.add(log10, cases.weights, ~impossible)
+            if (needed := impossible & (cases.weights > 0)).any():
+                found.leave_out(number * self.block_rows + np.flatnonzero(needed[self.members[number]]))
             self.settings.check_deadline()
         found.counts = dict(zip(changed, np.split(counts, list(accumulate(sizes))), strict=False))
         return found
 
 
-def _regrouped(parts: Iterable[Table], rows: int) -> Iterator[Table]:
-    """The same columns in blocks of this many rows, so that no result depends on how a file was read."""
-    held: list[Table] = []
-    for part in parts:
-        held.append(part)
-        if sum(each.shape[1] for each in held) >= rows:
-            joined = np.concatenate(held, axis=1)
-            whole = joined.shape[1] // rows * rows
-            yield from (joined[:, start : start + rows] for start in range(0, whole, rows))
-            held = [joined[:, whole:]]
-    if any(each.shape[1] for each in held):
-        yield np.concatenate(held, axis=1)
+def _regrouped(parts: Iterable[tuple[Table, Table]], rows: int) -> Iterator[tuple[Table, Table]]:
+    """The same states and weights in blocks of this many rows, so that no result depends on how a file was read."""
+    held: list[tuple[Table, Table]] = []
+    for part in chain(parts, [None]):
+        held += [part] if part else []
+        count = sum(len(weights) for _, weights in held)
+        if count >= rows or (count and not part):
+            states, weights = (np.concatenate(each, axis=-1) for each in zip(*held, strict=True))
+            whole = count // rows * rows if part else count
+            yield from ((states[:, at : at + rows], weights[at : at + rows]) for at in range(0, whole, rows))
+            held = [(states[:, whole:], weights[whole:])]
 
 
 def _by_completeness(cases: Cases) -> Sequence[slice | Table]:
@@ -156,19 +186,25 @@ def _by_completeness(cases: Cases) -> Sequence[slice | Table]:
 class Sequential(_Sample):
     """Steps of a dynamic network. Every step that a template serves adds to its counts, which ties the tables."""
 
-    def __init__(self, model: DynamicNetwork, steps: StepReader, settings: Settings, stretches: Spool[Stretch]) -> None:
-        super().__init__(steps.variables)
+    def __init__(
+        self, model: DynamicNetwork, steps: StepReader, weights: Weights, settings: Settings, stretches: Spool[Stretch]
+    ) -> None:
+        super().__init__(steps.variables, steps.positions, weights)
         self.model, self.steps, self.settings = model, steps, step_settings(model, settings)
         self.recording = Recording(model, steps.variables, stretches)
-        self.positions = steps.positions
         self.tables = tuple(template.table for template in model.templates)
         self.scopes = [tuple(variable for variable, _ in template.scope) for template in model.templates]
 
     def read(self, parts: Iterable[Part]) -> None:
+        latest = 0.0
         for part in parts:
-            if (stretch := self.steps.read(*part)).rows:
-                self._note(stretch.states[:, stretch.history :])
-                self.recording.add(stretch)
+            columns, weights = self._weighed(part)
+            if (stretch := self.steps.read(columns, part[1])).rows:
+                for row in np.flatnonzero((np.diff(weights, prepend=latest) != 0) & (stretch.phases > 0))[:1].tolist():
+                    raise QueryError(f"{part[1](row)}: all steps of a sequence must have the same weight")
+                self.rows, latest = self.rows + stretch.rows, weights[-1]
+                self._note(stretch.states[:, stretch.history :], weights)
+                self.recording.add(stretch if self.weights.position is None else stretch._replace(weights=weights))
             self.settings.check_deadline()
         self.relevant = ancestors(self.model, self.observed)
 
@@ -181,8 +217,9 @@ class Sequential(_Sample):
         found, start = Expected({number: no_counts(table) for number, table in changed.items()}), 0
         for passed in self.recording.smoothed(passes):
             impossible = passes.add_counts(passed, found.counts)
-            found.log10 += float(passed.log10[~impossible].sum())
-            found.leave_out(start + np.flatnonzero(impossible))
+            weights = np.ones(len(impossible)) if passed.stretch.weights is None else passed.stretch.weights
+            found.add(passed.log10, weights, ~impossible)
+            found.leave_out(start + np.flatnonzero(impossible & (weights > 0)))
             start += passed.stretch.rows
         self._passes = passes  # whose graphs hold the plans from one round to the next
         return found

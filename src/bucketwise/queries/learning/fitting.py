@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from time import monotonic
-from typing import Any, Generic, NamedTuple, TypeVar, Unpack, cast
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, Unpack
 
 import numpy as np
 
@@ -17,12 +17,15 @@ from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.names import listing
 from bucketwise.algebra.variables import Names, names_of
 from bucketwise.caching import cached_property
-from bucketwise.errors import ImpossibleEvidence, QueryError
+from bucketwise.errors import QueryError
 from bucketwise.execution import progress
 from bucketwise.formats.cases.cells import CaseReader
 from bucketwise.formats.cases.files import CaseFile, coded_columns, open_cases
 from bucketwise.formats.cases.frames import FrameCases
+from bucketwise.formats.cases.sequences import sequence_column
 from bucketwise.formats.cases.spool import spool
+from bucketwise.formats.cases.weights import Weights
+from bucketwise.formats.source import split_suffix
 from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.models.estimation import can_be_fitted, parameter_counts, parameters, with_parameters
 from bucketwise.models.evidence import Evidence
@@ -32,13 +35,17 @@ from bucketwise.models.validation import row_text
 from bucketwise.planning.options import Options, Settings, resolve_options
 from bucketwise.queries.common import require
 from bucketwise.queries.learning.expectation import Expected, Independent, Sequential
+from bucketwise.queries.learning.priors import Experience, without_blanks, without_zeros
 from bucketwise.queries.learning.steps import StepReader
+from bucketwise.queries.learning.zeros import impossible_rows
 
 Fitted = TypeVar("Fitted", BayesianNetwork, DynamicNetwork)
 
 ROUNDS, TOLERANCE = 200, 1e-7
 SPREAD = 0.5  # of the logarithm of the random factors that tell a hidden variable's states apart
 MOST_SHOWN = 5
+ZEROS = ("keep", "free")
+FREED = 0.01  # where a zero starts if it is to be fitted
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,10 +55,11 @@ class Fit(Generic[Fitted]):
     Attributes:
         model: The network with its new tables. Its structure and annotations are those that it had.
         history: log10 of the likelihood of the cases: under the starting tables, and then after each round.
-        objective: What EM raises in each round: `history`, plus `prior` times log10 of each fitted entry.
+        objective: What EM raises in each round: `history`, plus log10 of each fitted entry times its prior count.
         converged: Whether the last round gained less than the tolerance. If not, fit `model` again to go on.
-        rows: How many cases were read.
-        impossible: How many of them have probability zero under the starting model. They are left out.
+        rows: How many rows were read.
+        weights: The column that said how many cases each row stands for, or None.
+        impossible: With `zeros="keep"`, how many rows were left out as impossible under the starting model.
         impossible_rows: The positions of the first 1,000 of those, counting from 0.
         hidden: The variables that were fitted although no case observes them.
         kept: The variables whose tables stay without being `fixed`: no case observes them or a descendant, or they
@@ -67,6 +75,7 @@ class Fit(Generic[Fitted]):
     impossible_rows: tuple[int, ...]
     hidden: tuple[str, ...]
     kept: tuple[str, ...]
+    weights: str | None
     _counts: list[tuple[Factor, list[Table]]] = field(compare=False)
 
     @property
@@ -90,6 +99,8 @@ class Fit(Generic[Fitted]):
         rounds = f"{self.rounds:,} round{'s' * (self.rounds != 1)}"
         ending = f"converged after {rounds}" if self.converged else f"NOT converged after {rounds}"
         yield f"Fitted to {self.rows - self.impossible:,} of {self.rows:,} rows; {ending}."
+        if self.weights is not None:
+            yield f"Each row counts as many cases as its {self.weights} says."
         yield f"log10 likelihood: {self.history[0]:.10g} at the start, {self.history[-1]:.10g} at the end"
         if self.hidden:
             yield f"Hidden, since no row observes them: {listing(self.hidden)}"
@@ -117,9 +128,15 @@ class Method(NamedTuple):
     rounds: int
     tolerance: float
     seed: int
+    weights: object
+    experience: float | None
+    zeros: str | None
 
     def check(self) -> None:
-        for name, number in (("prior", self.prior), ("tolerance", self.tolerance)):
+        if self.zeros not in (None, *ZEROS):
+            raise QueryError(f"zeros is {listing(ZEROS, 'or')}, not {self.zeros!r}")
+        experience = 0 if self.experience is None else self.experience
+        for name, number in (("prior", self.prior), ("tolerance", self.tolerance), ("experience", experience)):
             if not (isinstance(number, Real) and 0 <= number <= 1e100):
                 raise QueryError(f"the {name} must be a finite number that is not negative, not {number!r}")
         for name, number, least in (("number of rounds", self.rounds, 1), ("seed", self.seed, 0)):
@@ -137,6 +154,9 @@ def fit(
     evidence: Evidence = None,
     *,
     prior: float = 1,
+    weights: str | None = None,
+    experience: float | None = None,
+    zeros: Literal["keep", "free"] | None = None,
     fixed: Names = (),
     rounds: int = ROUNDS,
     tolerance: float = TOLERANCE,
@@ -147,8 +167,8 @@ def fit(
 ) -> Fit[Fitted]:
     """Estimate a network's tables from cases: by counting where they are complete, and otherwise by EM.
 
-    EM climbs from the model's own tables to a local optimum, and takes gaps as missing at random. Entries of zero stay
-    zero, and a noisy-OR or noisy-MAX stays one. The steps of a dynamic network share their tables.
+    EM climbs from the model's own tables to a local optimum, and takes gaps as missing at random. A row of all zeros
+    is a blank to fill. A noisy-OR or noisy-MAX stays one. The steps of a dynamic network share their tables.
 
     Args:
         model: A `BayesianNetwork` or a `DynamicNetwork`. A variable without a column is hidden.
@@ -157,6 +177,12 @@ def fit(
         evidence: Holds in every row.
         prior: Is added to the count of each entry. With 0 the result is the maximum-likelihood one, and a row that no
             case reaches stays as it was.
+        weights: The column that says how many cases each row stands for. Netica's NumCases and Hugin's # do so by
+            themselves.
+        experience: How many earlier cases stand behind each table row, in its proportions and in place of `prior`.
+            The default is what the model has stored, and 0 is a fresh start.
+        zeros: For cases that need an entry of zero: "keep" leaves them out, with a warning, and "free" fits such
+            entries too. By default zeros stay, and such a case is an error.
         fixed: The variables whose tables stay as they are.
         rounds: The most rounds of EM.
         tolerance: EM stops when a round raises its objective by no more than this share of the log likelihood.
@@ -165,11 +191,12 @@ def fit(
         ignore: Columns to leave out, although they name variables.
 
     Returns:
-        A `Fit`, with the new `model`. Rows that are impossible under the starting model are left out, with a warning.
+        A `Fit`, with the new `model`.
 
     Raises:
-        QueryError: No column names a variable, a cell names no state, or there is no row.
-        ImpossibleEvidence: Every row is impossible.
+        QueryError: No column names a variable, a cell names no state, there is no row, or a column called count or
+            Freq is given neither as `weights` nor in `ignore`.
+        ImpossibleEvidence: A row is impossible under the starting model, or with `zeros="keep"` every row is.
         TooLarge: A row does not fit the memory limit, or the time limit has passed.
 
     >>> import pandas as pd
@@ -180,7 +207,10 @@ def fit(
     (True, 0.31)
     """
     require_fittable(model)
-    method, settings = Method(prior, fixed, rounds, tolerance, seed), resolve_options(model, options)
+    method, settings = (
+        Method(prior, fixed, rounds, tolerance, seed, weights, experience, zeros),
+        resolve_options(model, options),
+    )
     with ExitStack() as opened:
         table: CaseFile | FrameCases
         is_path = isinstance(cases, str | os.PathLike)
@@ -207,12 +237,18 @@ def fit_cases(
 ) -> Fit[Fitted]:
     method.check()
     fixed = set(model.indices(method.fixed))
+    taken = {*reader.used, *reader.ignored, *([] if sequence is None else [sequence_column(table.header, sequence)])}
+    is_hugin = split_suffix(getattr(table, "path", ""))[1] == ".dat"
+    weights = Weights(table.header, method.weights, taken, table.decimal_commas, is_hugin)
+    free = {number: table for number, table in enumerate(_tables(model)) if model.index(table.names[-1]) not in fixed}
+    filled = _with_tables(model, {n: new for n, old in free.items() if (new := without_blanks(old)) is not old})
     with spool() as one, spool() as other:
         sample: Independent | Sequential
-        if isinstance(model, DynamicNetwork):
-            sample = Sequential(model, StepReader(model, table.header, reader, evidence, sequence), settings, one)
+        if isinstance(filled, DynamicNetwork):
+            steps = StepReader(filled, table.header, reader, evidence, sequence)
+            sample = Sequential(filled, steps, weights, settings, one)
         elif sequence is None:
-            sample = Independent(model, reader, evidence, settings, (one, other))
+            sample = Independent(filled, reader, weights, evidence, settings, (one, other))
         else:
             raise QueryError("only a dynamic network has sequences; the cases of this one are independent")
         if isinstance(table, FrameCases):
@@ -223,10 +259,23 @@ def fit_cases(
         if not sample.rows or not sample.observed:
             what = "every cell that names a variable's state is empty" if sample.rows else "the table has no rows"
             raise QueryError(f"there is nothing to fit to: {what}")
-        return cast(Fit[Fitted], _climbed(sample, fixed, method, settings))
+        found = _climbed(model, sample, fixed, method, settings)
+    return found if weights.position is None else replace(found, weights=str(table.header[weights.position]))
 
 
-def _climbed(sample: Independent | Sequential, fixed: set[int], method: Method, settings: Settings) -> Fit[Any]:
+def _tables(model: BayesianNetwork | DynamicNetwork) -> Sequence[Factor]:
+    return [each.table for each in model.templates] if isinstance(model, DynamicNetwork) else model.factors
+
+
+def _with_tables(model: Fitted, changed: dict[int, Factor]) -> Fitted:
+    if not changed:
+        return model
+    return model.with_templates(changed) if isinstance(model, DynamicNetwork) else model.with_table(*changed.values())
+
+
+def _climbed(
+    model: Fitted, sample: Independent | Sequential, fixed: set[int], method: Method, settings: Settings
+) -> Fit[Fitted]:
     """Rounds of EM. Where the cases are complete, the first one counts and is the last."""
     start = {
         number: table
@@ -235,22 +284,29 @@ def _climbed(sample: Independent | Sequential, fixed: set[int], method: Method, 
     }
     hidden = sorted(sample.relevant - sample.observed)
     complete = all(sample.always.issuperset(sample.scopes[n]) and not isinstance(t, NoisyMax) for n, t in start.items())
+    names, given = model.names, _tables(model)
+    children = {number: names[sample.scopes[number][-1]] for number in start}
+    experience = Experience(model, {n: given[n] for n in start}, children, method.experience, sample.digest)
+    if method.zeros == "free":
+        start = {number: without_zeros(table, FREED) for number, table in start.items()}
     tables = _told_apart(sample, start, hidden, np.random.default_rng(method.seed))
-    priors = {n: [method.prior * (own > 0) for own in parameters(table)] for n, table in start.items()}
+    priors = {number: experience.priors(number, table, method.prior) for number, table in start.items()}
 
     def objective(expected: Expected) -> float:
-        entries = (own for table in tables.values() for own in parameters(table))
-        return expected.log10 + method.prior * sum(float(np.log10(own[own > 0]).sum()) for own in entries)
+        return expected.log10 + sum(map(_log10_prior, tables.values(), priors.values()))
 
     began, first = monotonic(), sample.expected(tables)
-    if first.impossible == sample.rows:
-        raise ImpossibleEvidence("every row has probability zero under the starting model, whose zeros stay")
+    if first.impossible and (method.zeros != "keep" or not first.weight):
+        raise impossible_rows(sample, tables, first)
+    if not first.weight:
+        raise QueryError("there is nothing to fit to: every row has the weight 0")
     expected, history, objectives, converged = first, [first.log10], [objective(first)], False
     seconds = (monotonic() - began) * (1 if complete else min(method.rounds, 20))
     with progress.showing(settings, seconds, "Fitting") as show:
         while not converged and len(history) <= method.rounds:
             counts = {n: parameter_counts(table, expected.counts[n]) for n, table in tables.items()}
-            tables = {n: with_parameters(table, [*map(np.add, counts[n], priors[n])]) for n, table in tables.items()}
+            totals = {number: _added(counts[number], priors[number]) for number in tables}
+            tables = {number: with_parameters(table, totals[number]) for number, table in tables.items()}
             expected = sample.expected(tables)
             history.append(expected.log10)
             objectives.append(objective(expected))
@@ -258,15 +314,9 @@ def _climbed(sample: Independent | Sequential, fixed: set[int], method: Method, 
             if show:
                 show((len(history) - 1) / method.rounds)
 
-    model, names = sample.with_tables(tables), sample.model.names
     moved = {sample.scopes[number][-1] for number in tables}
-    experience = {
-        names[n]: {"experience": np.add(counts[n][0], priors[n][0]).sum(axis=-1).ravel().tolist()}
-        for n, table in tables.items()
-        if n < len(names) and model.annotations[names[n]].experience and not isinstance(table, NoisyMax)
-    }
     return Fit(
-        model.with_annotations(experience),
+        _with_tables(model, tables).with_annotations(experience.annotations(totals, converged)),
         tuple(history),
         tuple(objectives),
         converged,
@@ -275,8 +325,18 @@ def _climbed(sample: Independent | Sequential, fixed: set[int], method: Method, 
         tuple(first.impossible_rows),
         tuple(names[variable] for variable in hidden),
         tuple(name for variable, name in enumerate(names) if variable not in moved and variable not in fixed),
+        None,
         [(table, counts[number]) for number, table in tables.items()],
     )
+
+
+def _added(counts: Sequence[Table], priors: Sequence[Table]) -> list[Table]:
+    return [count + prior for count, prior in zip(counts, priors, strict=True)]
+
+
+def _log10_prior(table: Factor, counts: Sequence[Table]) -> float:
+    pairs = zip(parameters(table), counts, strict=True)
+    return sum(float((count[own > 0] * np.log10(own[own > 0])).sum()) for own, count in pairs)
 
 
 def _told_apart(

@@ -85,3 +85,56 @@ def test_mutated_noisy_nodes_and_weighted_utilities(tmp_path):
 )
 def test_mutated_evidence_and_queries(tmp_path, name, text, reader):
     assert survive(tmp_path / name, text, lambda: reader(tmp_path / name, PUMP), bw.QueryError) > ROUNDS / 4
+
+
+DIALECTS = {
+    "a.dne": r"""bnet n { /# note #/
+        node X { discrete = FALSE; levels = (0, 5, 5, 5); probs = (0.5, 0.25, 0.25); numcases = -1; };
+        node Y { states = (a, b); statetitles = ("gro\DF, \|", ); parents = (X); evidence = 1;
+            probs = (1, 0, @undef, @undef, 0, 1); user U { bucketwise = "'labels':['a','b'],'ro\
+            le':'test'"; }; };
+        node Z { levels = (1, 1); parents = (Y); functable = (#0, @undef); };
+        node U { kind = UTILITY; discrete = TRUE; levels = (-8, 16); parents = (Z); functable = (#1, #0); }; };""",
+    "a.xdsl": """<smile><nodes><cpt id="A" dynamic="plate"><state id="a"/><state id="Unused"/>
+        <probabilities>1 0</probabilities><property id="bucketwise_spare">true</property></cpt>
+        <noisymax id="B" dynamic="plate"><state id="y"/><state id="n"/><parents>A</parents><strengths>1 0</strengths>
+        <parameters>0 1 0 1 0.5 0.5</parameters></noisymax></nodes><dynamic numslices="3">
+        <cpt id="A" order="1"><parents>A</parents><probabilities>1 0 1 0</probabilities></cpt></dynamic>
+        <extensions><genie app="bucketwise"/></extensions></smile>""",
+    "a.bif": """network n {
+        variable A { type discrete [ 2 ] { x0_5, x1 }; property bucketwise = "'values':[0.5,1],'labels':['0.5','1']"; }
+        variable B { type discrete [ 1 ] { b }; }
+        probability ( A ) { table 0, 0; } probability ( B | A ) { (x0_5) 1; (x1) 1; }""",
+    "a.cfn": """{problem: {name: p, mustbe: "<50"}, variables: [3, 2, 2], functions: {
+        {scope: [x0, x1, x2], "type:" salldiff, params: {metric: var, cost: 2}},
+        {scope: [x0], defaultcost: 0, costs: [v1, inf]}}""",
+    "a.lg": "MARKOV 2 2 2 2 1 0 2 0 1  2 -2000 0  4 2001 2000 -inf 0.5",
+    "a.cnf": "p cnf 3 5\nc t pwmc\nw 1 0.3\nw 2 -1\n1 2 0\n-1 3 0\nc p show 1 0\nc p optshow 1 2 0\n3 0\n",
+    "a.wcnf": "p wcnf 3 1 99\n-5 1 2 0\n3 1 0\n-1.5 -2 0\n",
+}
+
+
+@pytest.mark.parametrize("name", DIALECTS)
+def test_mutated_dialects(tmp_path, name):
+    def read():
+        model = bw.load(path)
+        if name in ("a.dne", "a.xdsl", "a.bif"):
+            bw.save(model, path)
+
+    (path := tmp_path / name).write_text(DIALECTS[name])
+    with warnings.catch_warnings(action="ignore"):
+        read()
+    assert survive(path, DIALECTS[name], read, bw.ModelError) > ROUNDS / 4
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.cas", "// ~->[CASE-1]->~\nNumCases\t\tSeal Leak\n2.5\t#1 yes\n// note\n1 new\t*\n"),
+        ("a.dat", '#,Se-al,"Leak"\n2,new,no\n0.5,N/A,yes\n'),
+    ],
+    ids=["netica", "hugin"],
+)
+def test_mutated_cases(tmp_path, name, text):
+    refusals = (bw.QueryError, bw.ImpossibleEvidence)
+    assert survive(tmp_path / name, text, lambda: bw.fit(PUMP, tmp_path / name, rounds=1), refusals) > ROUNDS / 4

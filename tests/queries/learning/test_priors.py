@@ -57,7 +57,7 @@ def test_which_columns_are_weights_by_themselves():
     def share(name, cells=(3, 0.5, 0.5), **more):
         return fit(PAIR, pd.DataFrame({name: cells, "A": [0, 1, 1]}), prior=0, **more).model.table("A")["0"]
 
-    assert [share("NumCases"), share("#"), share("Freq", weights="freq")] == pytest.approx([0.75] * 3)
+    assert [share("Num Cases"), share("#"), share("Freq", weights="freq")] == pytest.approx([0.75] * 3)
     assert [share("n"), share("NumCases", ignore="NumCases"), share("count", ignore="count")] == pytest.approx(
         [1 / 3] * 3
     )

@@ -12,7 +12,7 @@ from bucketwise.algebra.names import folded, listing, matches
 from bucketwise.algebra.quantities import as_number
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import THOUSANDS
-from bucketwise.formats.cases.columns import Coded
+from bucketwise.formats.cases.columns import WORD_BREAK, Coded
 from bucketwise.formats.source import shown
 
 NETICA, HUGIN = "numcases", "#"
@@ -29,7 +29,7 @@ class Weights:
         self, header: Sequence[object], name: object, taken: Collection[int], decimal_commas: bool, is_hugin: bool
     ) -> None:
         names = [str(each) for each in header]
-        free = {folded(each): at for at, each in enumerate(names) if at not in taken}
+        free = {WORD_BREAK.sub("", folded(each)): at for at, each in enumerate(names) if at not in taken}
         self.position = free.get(NETICA, 0 if free.get(HUGIN) == 0 else None)
         self.decimal_commas, self.may_number_rows = decimal_commas, False
         if name is not None:

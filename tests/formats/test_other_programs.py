@@ -169,11 +169,36 @@ def test_loading_says_which_rows_were_scaled_and_which_tables_were_missing(tmp_p
     assert (notes.count("P(B | A=b) from 9."), notes.count("missing from the table of 'A'")) == (1, 1)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.bif", "variable A { type discrete [ 2 ] { a, b }; } probability ( A ) { }"),
+        ("a.bif", "variable A { type discrete [ 2 ] { a, b }; } probability ( A ) { table ; }"),
+        ("a.net", 'node A { states = ("a" "b"); } potential (A) { data = (); }'),
+        ("a.dne", "bnet n { node A { states = (a, b); probs = (); }; };"),
+        ("a.xdsl", '<smile><nodes><cpt id="A"><state id="a"/><state id="b"/><probabilities/></cpt></nodes></smile>'),
+        (
+            "a.xml",
+            "<BIF><NETWORK><VARIABLE><NAME>A</NAME><OUTCOME>a</OUTCOME><OUTCOME>b</OUTCOME></VARIABLE>"
+            "<DEFINITION><FOR>A</FOR><TABLE/></DEFINITION></NETWORK></BIF>",
+        ),
+    ],
+)
+def test_an_empty_table_is_a_blank_to_fit(tmp_path, name, text):
+    with pytest.warns(bw.FormatWarning, match="'A' is empty"):
+        model = read(tmp_path, name, text)
+    with pytest.raises(bw.ModelError, match="all zeros"):
+        bw.marginals(model)
+    (cases := tmp_path / "cases.csv").write_text("A\na\na\nb\n")
+    saved(fitted := bw.fit(model, cases).model, tmp_path / name)
+    assert fitted.table("A")["a"] == pytest.approx(0.6)
+
+
 def test_clauses_beyond_the_header_count_and_too_few_only_in_a_whole_file_of_cachets(tmp_path):
     assert bw.count(read(tmp_path, "a.cnf", "p cnf 3 1\n1 2 0\n-1 3 0\n")).count == 4
-    cachet = "p cnf 3 5\nw 1 0.3\nw 2 -1\nw 3 -1\n1 2 0\n-1 3 0\nc query\n3 0\n"
+    cachet = "p cnf 4 5\nw 1 0.3\nw 2 -1\nw 3 -1\n1 2 0\n-1 3 0\nc query\n3 0\n"
     assert 10 ** bw.count(read(tmp_path, "a.cnf", cachet)).log10 == pytest.approx(0.3 * 2 + 0.7)
-    for text in (cachet[:-4], cachet.partition("-1 3")[0], "p cnf 2 2\n1 2 0\n"):
+    for text in (cachet[:-4], cachet.partition("-1 3")[0], cachet.replace("4 5", "3 5"), "p cnf 2 2\n1 2 0\n"):
         with pytest.raises(bw.ModelError, match="cut short"):
             read(tmp_path, "a.cnf", text)
 

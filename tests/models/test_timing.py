@@ -42,6 +42,7 @@ def test_an_open_order_is_answered_only_where_every_order_gives_that_answer():
     assert answered > 30
 
 
+@pytest.mark.filterwarnings("ignore::bucketwise.FormatWarning")
 def test_the_policies_of_simultaneous_decisions_can_be_followed_and_saved(tmp_path):
     diagram = bw.InfluenceDiagram(COINS, {A: [X], B: [X]}, {"U": Factor([X, A, B], [0, 3, 1, 0, 0, 1, 5, 0])})
     best = bw.meu(diagram)

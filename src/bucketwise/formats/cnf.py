@@ -58,13 +58,14 @@ def _clauses(stream: Numbers, header: Directives) -> list[Clause]:
 
 
 def _looks_whole(stream: Numbers, header: Directives, literals: Sequence[int]) -> bool:
-    """Cachet's encoder of networks counts clauses that it then leaves out, but it weighs only variables that it uses.
+    """Cachet's encoder of networks counts the variables and clauses of certain table rows, and then leaves them out.
 
-    So a file of its kind has been cut short if a weighted variable is in no clause, or if it ends on a comment.
+    So a whole file of its kind declares variables that have no weight, uses each that has one, and ends on no comment.
     """
     if header.syntax != "w VARIABLE" or stream.source.text.rstrip().splitlines()[-1].lstrip()[0] in "cC":
         return False
-    return set(map(abs, header.weights)) <= set(map(abs, literals))
+    weighted = set(map(abs, header.weights))
+    return len(weighted) < header.variables and weighted <= set(map(abs, literals))
 
 
 def check_clause_count(source: Source, promised: int, found: int, at: int, is_whole: bool = False) -> None:

@@ -95,6 +95,8 @@ def _read_drawing(draft: Draft, genie: Element) -> None:
                 about["color"] = "#" + color.lower()
             elif child.tag == "comment":
                 about["comment"] = _comment(child.text)
+        if about.get("title") == key and "title" in (node.private or {}):  # the id stands in for what XML cannot hold
+            del about["title"]
         if is_ours(genie):
             for field, default in (("title", key), ("color", "#" + FILL), ("size", SIZE)):
                 if about.get(field) == default:

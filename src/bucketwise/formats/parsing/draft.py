@@ -88,6 +88,7 @@ class Draft:
     origin: Origin | None = None
     unread: set[str] = field(default_factory=set)  # attributes that are passed over, in a format that is only read
     missing: list[str] = field(default_factory=list)  # the nodes whose tables the file leaves out, whole or in part
+    blank: list[str] = field(default_factory=list)  # those whose tables are there, but hold no numbers
 
     def keep_file(self, module: str) -> None:
         self.origin = Origin(module.rpartition(".")[2], split_suffix(self.source.path)[1], self.source.data)
@@ -160,6 +161,10 @@ class Draft:
     ) -> None:
         """Give a node its table, in which the last variable of the scope is fastest."""
         shape = self.shape(child, scope, at)
+        if not values.size and self.nodes[child].kind == "chance":
+            self.imply(math.prod(shape), child, at)
+            values = np.zeros(math.prod(shape))
+            self.blank.append(child)
         self.check_count(child, values.size, math.prod(shape), at)
         if len(scope) > MAX_AXES:
             scope = within_axes(scope)
@@ -217,6 +222,8 @@ class Draft:
         for kind, filled in (("chance", "probabilities are taken as uniform"), ("utility", "utilities are taken as 0")):
             if names := [self.nodes[key].variable.name for key in self.missing if self.nodes[key].kind == kind]:
                 warn(f"{self.source.path}: numbers are missing from the table of {listing(names)}; those {filled}.")
+        if names := [self.nodes[key].variable.name for key in self.blank]:
+            warn(f"{self.source.path}: the table of {listing(names)} is empty; fit the model before a query needs it.")
         return model
 
     def annotated(self, model: SomeModel) -> SomeModel:

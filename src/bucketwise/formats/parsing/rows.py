@@ -191,6 +191,8 @@ class _Entries:
             if self.rows:
                 raise self.scanner.error(f"{child} has both a table entry and rows; keep one of them", whole.at)
             values = self.scanner.numbers(whole)
+            if not len(values):
+                return values
             self.draft.check_count(child, len(values), self.count * self.size, whole.at)
             return values.reshape(self.size, self.count).T
         rows: Mapping[int, Table] = {row: self._read_row(span, row) for row, span in self.rows.items()}
@@ -200,10 +202,10 @@ class _Entries:
             for row, values in rows.items():
                 table[row] = values
             return table
-        if len(rows) < self.count:
+        if 0 < len(rows) < self.count:
             missing = next(row for row in itertools.count() if row not in rows)
             raise self.scanner.error(f"the row {self._row_text(missing)} is missing", at)
-        return np.array([rows[row] for row in range(self.count)])
+        return np.array([rows[row] for row in range(len(rows))])
 
     def place_of_row(self, row: int) -> int:
         if "table" in self.others:

@@ -124,7 +124,7 @@ def impute(request: Request) -> Reply | None:
     counts: Counter[str] = Counter()
     with rewritten_cases(request, model) as (cases, reader):
         imputer = Imputer(model, reader, request.evidence, request.options)
-        changed = _with_gaps(cases, reader) if isinstance(cases, ParquetCases) else reader.used
+        changed = _with_gaps(cases, reader) if isinstance(cases, ParquetCases) else set()
         replaces = bool(in_place(request))
 
         def filled() -> Iterator[tuple[Part, Added]]:

@@ -14,7 +14,7 @@ from bucketwise.algebra.names import listing, parse_literal
 from bucketwise.caching import cached_property
 from bucketwise.errors import QueryError, import_extra
 from bucketwise.formats.files import load
-from bucketwise.formats.losses import collecting
+from bucketwise.formats.notices import collecting
 
 if TYPE_CHECKING:
     from bucketwise.planning.options import Options

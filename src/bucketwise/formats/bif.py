@@ -14,9 +14,8 @@ from bucketwise.models.base import Model
 SYNTAX = Syntax(C_COMMENTS, ("//", "/*"), "{}(),;|")
 DISCRETE = re.compile(r"type\s+discrete\s*\[\s*(\d{1,9})\s*\]\s*\{", re.IGNORECASE)
 PROPERTY = re.compile(rf'\bproperty\b((?:[^";]++|{STRING})*+)', re.DOTALL | re.IGNORECASE)
-UNCLOSED = re.compile(
-    rb"(?:\xef\xbb\xbf)?\s*+network\s[^{}]*+\{(?=\s*+variable\s)", re.IGNORECASE
-)  # as one library writes
+# An empty network block without its closing brace, which one library writes.
+UNCLOSED = re.compile(rb"(?:\xef\xbb\xbf)?\s*+network\s[^{}]*+\{(?=\s*+variable\s)", re.IGNORECASE)
 
 
 def read(source: Source) -> Model:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bucketwise.algebra.factors import Factor
 from bucketwise.algebra.variables import Variable
-from bucketwise.formats.losses import warn
+from bucketwise.formats.notices import warn
 from bucketwise.formats.numbers import WORD, Numbers, blanked
 from bucketwise.formats.source import Source, shown
 from bucketwise.models.base import Model

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from bucketwise.errors import ModelError
+from bucketwise.formats.notices import collecting, warn
 from bucketwise.formats.source import MAX_BYTES, FilePath, Source, split_suffix
 
 if TYPE_CHECKING:
@@ -79,17 +80,21 @@ def load(path: FilePath, recall: Recall | None = None) -> Any:
     module, source = _module(_format(path)), Source.read(path)
     if source.data.startswith(NETA_HEADER):
         raise source.error(NETA_ADVICE)
-    # A reader makes many objects and no cycles, so the collector's passes would take a third of the time for nothing.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        model = module.read(source)
-    finally:
-        if collecting:
-            gc.enable()
+    model = _parsed(module, source)
     if recall is not None and not hasattr(model, "with_recall"):
         raise source.error(f"only an influence diagram has a recall, and this is a {type(model).__name__}")
     return model if recall is None else model.with_recall(recall)
+
+
+def _parsed(module: ModuleType, source: Source) -> Any:
+    # A reader makes many objects and no cycles, so the collector's passes would take a third of the time for nothing.
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return module.read(source)
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def save(model: Model, path: FilePath) -> None:
@@ -122,23 +127,19 @@ def save(model: Model, path: FilePath) -> None:
 
 def _check_readable(texts: Mapping[str, Iterable[str]], path: str) -> None:
     """A file is replaced only by one that loads. The parts of a diagram in UAI can be read only from the disk."""
-    from bucketwise.formats.losses import collecting
-
     try:
         source = Source(path, "".join(texts[path]).encode("utf-8", "surrogateescape"))
         if len(source.data) > MAX_BYTES:
             raise source.error(f"it would hold more than {MAX_BYTES >> 20} MiB, which is the limit")
         if len(texts) == 1:
             with collecting():
-                _module(_format(path)).read(source)
+                _parsed(_module(_format(path)), source)
     except (ModelError, UnicodeEncodeError) as error:
         raise ModelError(f"{path} is left as it was, because the new file would not load: {error}") from None
 
 
 def rendered(model: Model, name: str) -> tuple[dict[str, bytes], list[str]]:
     """What `save` would write under a name, by file and before any compression, and what it would warn of."""
-    from bucketwise.formats.losses import collecting
-
     with collecting() as losses:
         texts = {path: "".join(pieces) for path, pieces in _texts(model, name).items()}
     return {path: text.encode("utf-8", "surrogateescape") for path, text in texts.items()}, losses
@@ -162,7 +163,7 @@ def _texts(model: Model, path: str) -> Mapping[str, Iterable[str]]:
 
 
 def _without_annotations(text: Iterable[str], title: str, model: Model) -> Iterator[str]:
-    from bucketwise.formats.losses import warn, warn_of_annotations
+    from bucketwise.formats.losses import warn_of_annotations
 
     yield from text
     if title == "PACE" and model.names != tuple(map(str, range(1, len(model.names) + 1))):

@@ -11,7 +11,7 @@ import numpy as np
 from bucketwise.algebra.factors import Factor
 from bucketwise.algebra.names import MOST_LISTED
 from bucketwise.errors import ModelError
-from bucketwise.formats.losses import warn
+from bucketwise.formats.notices import warn
 from bucketwise.formats.parsing.draft import Draft, Kind, Numbers
 from bucketwise.formats.parsing.identifiers import (
     labels_without_quotes,

@@ -1,16 +1,13 @@
-"""Telling the user what a format has no place for, and what a reader had to make up for."""
+"""Telling the user what a format has no place for."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Collection, Iterable, Mapping
 from importlib import import_module
 from typing import Any
 
 from bucketwise.algebra.names import listing
-from bucketwise.errors import FormatWarning
+from bucketwise.formats.notices import warn
 from bucketwise.formats.private import encoded, scaled_entry
 from bucketwise.models.base import Model
 
@@ -34,26 +31,6 @@ KINDS = {
 }
 
 PICKLED = "pickled"  # the format of an origin whose file was left behind
-
-_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
-
-
-def warn(message: str) -> None:
-    if (messages := _collected.get()) is not None:
-        messages.append(message)
-    else:
-        warnings.warn(message, FormatWarning, stacklevel=2)
-
-
-@contextmanager
-def collecting() -> Iterator[list[str]]:
-    """A list that takes this thread's messages, which are then not issued as warnings."""
-    messages: list[str] = []
-    token = _collected.set(messages)
-    try:
-        yield messages
-    finally:
-        _collected.reset(token)
 
 
 class Losses:

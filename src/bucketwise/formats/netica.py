@@ -51,6 +51,8 @@ class NeticaScanner(Scanner):
 
 
 def _unescaped(span: Span) -> Span:
+    """The text with only the escapes that every format has. A null byte becomes a space."""
+
     def plain(found: re.Match[str]) -> str:
         return quoted(chr(int(found[1], 16) or 32))[1:-1] if found[1] else found[2] or found[0]
 
@@ -227,7 +229,7 @@ def _define(draft: Draft, node: Node) -> None:
     probabilities, function = node.fields.get("probs"), node.fields.get("functable")
     if kind == "decision":
         draft.observe(name, scope, node.at)
-    elif function and not probabilities and set(node.items("functable")) == {UNDEFINED}:
+    elif function and not probabilities and UNDEFINED in function.text and set(node.items("functable")) == {UNDEFINED}:
         draft.define_uniform(name, scope, node.at)
     elif kind == "utility" and function:
         draft.define(name, scope, _utilities(node, function), function.at, function.place_of_number)
@@ -237,7 +239,8 @@ def _define(draft: Draft, node: Node) -> None:
         words = node.items("functable")
         results = [None if word in (IMPOSSIBLE, UNDEFINED) else _state(node, scope[-1], word) for word in words]
         draft.define_function(name, scope, results, function.at)
-        _make_uniform(draft, name, np.array(words) == UNDEFINED)
+        if UNDEFINED in function.text:
+            _make_uniform(draft, name, np.array(words) == UNDEFINED)
     elif "equation" in node.fields:
         raise draft.source.error(f"{name} has an equation and no table; convert it to a table in Netica", node.at)
     else:

@@ -21,7 +21,8 @@ from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
 from bucketwise.models.validation import check_weights
 
 ARITIES = {float(arity): arity for arity in range(MAX_AXES + 1)}
-LARGEST_LOG = 700
+LARGEST_LOG = 700  # the exponential of this, and of its negative, is within the range of a double
+TABLE_OVERHEAD = 64  # what a table costs however small it is, in entries
 COMMENT = re.compile(r"#[^\r\n]*")
 
 
@@ -59,7 +60,7 @@ def _exponentiated(
         if not (logs < np.inf).all():
             raise stream.error("a logarithm must be a finite number or -inf", start + int(np.argmin(logs < np.inf)))
         count = max(math.ceil(np.abs(logs).max(where=logs > -np.inf, initial=0) / LARGEST_LOG), 1)
-        implied += (count - 1) * max(logs.size, 64)
+        implied += (count - 1) * max(logs.size, TABLE_OVERHEAD)
         if implied > MAX_IMPLIED_ENTRIES:
             raise stream.error("these logarithms are too far from 0; write -inf for what is forbidden", start)
         all_scopes += [scope] * count
@@ -177,7 +178,7 @@ def is_numbered(model: Model) -> bool:
 
 def write_tables(header: str, model: Model, factors: Sequence[Factor]) -> Iterator[str]:
     if not is_numbered(model):
-        from bucketwise.formats.losses import warn
+        from bucketwise.formats.notices import warn
 
         warn("UAI cannot hold names: variables and states are numbered from 0, in the model's order")
     yield f"{header}\n{len(model.variables)}\n{' '.join(str(variable.size) for variable in model.variables)}\n"

@@ -10,7 +10,7 @@ from bucketwise.algebra.factors import Factor
 from bucketwise.algebra.variables import Variable
 from bucketwise.errors import ModelError
 from bucketwise.formats import numbers, uai
-from bucketwise.formats.losses import warn
+from bucketwise.formats.notices import warn
 from bucketwise.formats.numbers import Numbers
 from bucketwise.formats.source import Source, compression, shown, split_suffix
 from bucketwise.models.diagrams import Decision, InfluenceDiagram

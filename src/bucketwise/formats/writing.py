@@ -12,7 +12,7 @@ import numpy as np
 from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.variables import Variable
 from bucketwise.errors import ModelError
-from bucketwise.formats.losses import collecting
+from bucketwise.formats.notices import collecting
 from bucketwise.formats.parsing.draft import UNDECODED, Draft, Kind
 from bucketwise.formats.parsing.identifiers import ANY_LENGTH, identifiers
 from bucketwise.formats.private import scaled_entry

@@ -53,6 +53,11 @@ class Labels:
         return self.loose.get(folded(texts[-1])) or self.loose.get(folded(cell), [])
 
 
+def run_together(name: str) -> str:
+    """A name apart from its case and what separates its words."""
+    return WORD_BREAK.sub("", folded(name))
+
+
 class VariableNames(Labels):
     """Finds variables by the names of columns, also apart from what separates their words: X-Ray, x_ray or X.Ray."""
 
@@ -60,11 +65,18 @@ class VariableNames(Labels):
     def _joined(self) -> dict[str, list[int]]:
         joined: dict[str, list[int]] = {}
         for name, at in self.exact.items():
-            joined.setdefault(WORD_BREAK.sub("", folded(name)), []).append(at)
+            joined.setdefault(run_together(name), []).append(at)
         return joined
 
     def near(self, cell: str) -> list[int]:
-        return self.find(cell) or self._joined.get(WORD_BREAK.sub("", folded(cell)), [])
+        return self.find(cell) or self._joined.get(run_together(cell), [])
+
+
+def named_column(header: Sequence[object], name: object, purpose: str) -> int:
+    names = [str(each) for each in header]
+    if len(found := matches(name, names)) != 1:
+        raise QueryError(f"there is no column {str(name)!r} {purpose}. The columns are {listing(names)}.")
+    return found[0]
 
 
 def ignored_columns(header: Sequence[object], ignore: Iterable[object]) -> set[int]:
@@ -128,12 +140,15 @@ def _refuse_slips(columns: Iterable[str], variables: Iterable[str]) -> None:
 
 
 def _letters(name: str) -> str:
-    """Without punctuation, but for signs and what parts two digits."""
-    return re.sub(r"(?<![0-9])[^\w+<>=-]|[^\w+<>=-](?![0-9])", "", WORD_BREAK.sub("", folded(name)))
+    """A name without its punctuation. Signs such as + and < stay, and so does a mark between two digits."""
+    return re.sub(r"(?<![0-9])[^\w+<>=-]|[^\w+<>=-](?![0-9])", "", run_together(name))
 
 
 def _is_slip(typed: str, name: str) -> bool:
-    """Whether they are equal but for one letter, or two that change places. A last letter often numbers a series."""
+    """Whether they are equal but for one letter, or for two that change places.
+
+    A different last letter is no slip, since it often numbers a series, as in SensorA and SensorB.
+    """
     start = sum(takewhile(bool, map(eq, typed, name)))
     end = sum(takewhile(bool, map(eq, reversed(typed[start:]), reversed(name[start:]))))
     one, other = typed[start : len(typed) - end], name[start : len(name) - end]

@@ -7,16 +7,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from bucketwise.algebra.factors import Table
-from bucketwise.algebra.names import listing, matches
 from bucketwise.errors import QueryError
-from bucketwise.formats.cases.columns import Coded
+from bucketwise.formats.cases.columns import Coded, named_column
 
 
 def sequence_column(header: Sequence[object], name: object) -> int:
-    names = [str(each) for each in header]
-    if len(found := matches(name, names)) != 1:
-        raise QueryError(f"there is no column {str(name)!r} to tell sequences apart. The columns are {listing(names)}.")
-    return found[0]
+    return named_column(header, name, "to tell sequences apart")
 
 
 class SequenceStarts:

@@ -181,13 +181,16 @@ def _is_spaced(head: Sequence[str], spaced: _Header, rival: _Header | None, is_n
     """Whether blanks separate the cells. Tabs do so one at a time, unless they only line the columns up."""
 
     def is_even(header: _Header) -> bool:
+        """Whether each row has as many cells as the header."""
         rows = islice(_rows(head, header.separator), header.row + 1, None)
         return all(len(row) == len(header.cells) for row in rows if "".join(row).strip())
 
     if rival is None:
         return len(spaced.variables) > 1 or is_netica or is_even(spaced)
     if rival.separator == "\t" and len(spaced.variables) == len(rival.variables):
-        return (is_netica or not is_even(rival)) if is_even(spaced) else is_netica and not is_even(rival)
+        # Both name the same variables, so the rows decide. Where they do not, Netica's rule is blanks.
+        fits_blanks, fits_tabs = is_even(spaced), is_even(rival)
+        return is_netica if fits_blanks == fits_tabs else fits_blanks
     return len(spaced.variables) > len(rival.variables) and is_even(spaced)
 
 

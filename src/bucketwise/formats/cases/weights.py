@@ -8,11 +8,11 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from bucketwise.algebra.factors import Table
-from bucketwise.algebra.names import folded, listing, matches
+from bucketwise.algebra.names import folded
 from bucketwise.algebra.quantities import as_number
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import THOUSANDS
-from bucketwise.formats.cases.columns import WORD_BREAK, Coded
+from bucketwise.formats.cases.columns import Coded, named_column, run_together
 from bucketwise.formats.source import shown
 
 NETICA, HUGIN = "numcases", "#"
@@ -20,28 +20,27 @@ AMBIGUOUS = ("count", "freq")  # as pandas and R name the counts of a table, but
 
 
 class Weights:
-    """`name` is the column that the user gave. Without one, Netica's and Hugin's own columns count.
+    """Finds and reads the column of weights. If the user names none, Netica's and Hugin's own columns count.
 
-    `position` is None where each row is one case.
+    `position` and `name` are None where each row is one case.
     """
 
     def __init__(
         self, header: Sequence[object], name: object, taken: Collection[int], decimal_commas: bool, is_hugin: bool
     ) -> None:
         names = [str(each) for each in header]
-        free = {WORD_BREAK.sub("", folded(each)): at for at, each in enumerate(names) if at not in taken}
+        free = {run_together(each): at for at, each in enumerate(names) if at not in taken}
         self.position = free.get(NETICA, 0 if free.get(HUGIN) == 0 else None)
         self.decimal_commas, self.may_number_rows = decimal_commas, False
         if name is not None:
-            if len(found := matches(name, names)) != 1:
-                raise QueryError(f"there is no column {str(name)!r} of weights. The columns are {listing(names)}.")
-            if found[0] in taken:
-                raise QueryError(f"the column {names[found[0]]!r} has another use, so it cannot hold the weights")
-            self.position = found[0]
+            self.position = named_column(header, name, "of weights")
+            if self.position in taken:
+                raise QueryError(f"the column {names[self.position]!r} has another use, so it cannot hold the weights")
         elif self.position is not None:
             self.may_number_rows = folded(names[self.position]) == HUGIN and not is_hugin
         elif suspects := [names[free[word]] for word in AMBIGUOUS if word in free]:
             raise _ambiguous(suspects[0])
+        self.name = None if self.position is None else names[self.position]
 
     def read(self, column: Coded, place: Callable[[int], str]) -> Table:
         weights: Table = np.array([*map(self._number, column.values), math.nan])[column.codes]

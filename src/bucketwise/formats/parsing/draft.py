@@ -16,7 +16,8 @@ from bucketwise.algebra.names import listing, suggestion
 from bucketwise.algebra.variables import Variable, repeated
 from bucketwise.errors import BucketwiseError, ModelError, QueryError, TooLarge
 from bucketwise.formats import numbers
-from bucketwise.formats.losses import PICKLED, warn
+from bucketwise.formats.losses import PICKLED
+from bucketwise.formats.notices import warn
 from bucketwise.formats.parsing.identifiers import restored_text
 from bucketwise.formats.parsing.scanner import LATIN_1, SEPARATORS
 from bucketwise.formats.private import utility_of

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain
 from math import inf
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 from zlib import crc32
 
 import numpy as np
@@ -38,6 +38,15 @@ Part: TypeAlias = tuple[Sequence[Coded], Callable[[int], str]]
 MERGED_CELLS, MERGED_ROWS = 1 << 21, 1 << 16  # equal rows are found within so many
 LEAST_COUNTED_ROWS = 200  # fewer complete rows are not worth a plan of their own
 MOST_LISTED_ROWS = 1000
+
+Fitted = TypeVar("Fitted", BayesianNetwork, DynamicNetwork)
+
+
+def with_tables(model: Fitted, changed: dict[int, Factor]) -> Fitted:
+    """The model with other tables, by their numbers among its factors or its templates."""
+    if not changed:
+        return model
+    return model.with_templates(changed) if isinstance(model, DynamicNetwork) else model.with_table(*changed.values())
 
 
 @dataclass
@@ -134,12 +143,9 @@ class Independent(_Sample):
         check_empty_rows(self.model, involved, self.settings)
         self.relevant = {table for table in without_barren(involved)[0] if table < own}
 
-    def with_tables(self, changed: dict[int, Factor]) -> BayesianNetwork:
-        return self.model.with_table(*changed.values())
-
     def expected(self, changed: dict[int, Factor]) -> Expected:
         """The counts of these tables, under the model that has them."""
-        model = self.with_tables(changed)
+        model = with_tables(self.model, changed)
         tables = tuple(table for number in changed for table in graph_tables(model, number))
         # A table has expected counts also in a case that makes it barren.
         children = {table: table for table in model.factor_graph.children.keys() - set(tables)}
@@ -208,12 +214,9 @@ class Sequential(_Sample):
             self.settings.check_deadline()
         self.relevant = ancestors(self.model, self.observed)
 
-    def with_tables(self, changed: dict[int, Factor]) -> DynamicNetwork:
-        return self.model.with_templates(changed)
-
     def expected(self, changed: dict[int, Factor]) -> Expected:
         """The counts of these templates, under the network that has them. An impossible sequence is left out whole."""
-        passes = passes_over(self.with_tables(changed), self.relevant, self.recording.known, self.settings)
+        passes = passes_over(with_tables(self.model, changed), self.relevant, self.recording.known, self.settings)
         found, start = Expected({number: no_counts(table) for number, table in changed.items()}), 0
         for passed in self.recording.smoothed(passes):
             impossible = passes.add_counts(passed, found.counts)

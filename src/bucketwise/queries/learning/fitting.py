@@ -6,10 +6,10 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from time import monotonic
-from typing import Any, Generic, Literal, NamedTuple, TypeVar, Unpack
+from typing import Any, Generic, Literal, NamedTuple, Unpack
 
 import numpy as np
 
@@ -34,12 +34,10 @@ from bucketwise.models.structured import Chain, NoisyMax
 from bucketwise.models.validation import row_text
 from bucketwise.planning.options import Options, Settings, resolve_options
 from bucketwise.queries.common import require
-from bucketwise.queries.learning.expectation import Expected, Independent, Sequential
+from bucketwise.queries.learning.expectation import Expected, Fitted, Independent, Sequential, with_tables
 from bucketwise.queries.learning.priors import Experience, without_blanks, without_zeros
 from bucketwise.queries.learning.steps import StepReader
 from bucketwise.queries.learning.zeros import impossible_rows
-
-Fitted = TypeVar("Fitted", BayesianNetwork, DynamicNetwork)
 
 ROUNDS, TOLERANCE = 200, 1e-7
 SPREAD = 0.5  # of the logarithm of the random factors that tell a hidden variable's states apart
@@ -53,7 +51,7 @@ class Fit(Generic[Fitted]):
     """A fitted model, and how the fitting went.
 
     Attributes:
-        model: The network with its new tables. Its structure and annotations are those that it had.
+        model: The network with its new tables. It keeps its structure, and its annotations but for the experience.
         history: log10 of the likelihood of the cases: under the starting tables, and then after each round.
         objective: What EM raises in each round: `history`, plus log10 of each fitted entry times its prior count.
         converged: Whether the last round gained less than the tolerance. If not, fit `model` again to go on.
@@ -207,10 +205,8 @@ def fit(
     (True, 0.31)
     """
     require_fittable(model)
-    method, settings = (
-        Method(prior, fixed, rounds, tolerance, seed, weights, experience, zeros),
-        resolve_options(model, options),
-    )
+    method = Method(prior, fixed, rounds, tolerance, seed, weights, experience, zeros)
+    settings = resolve_options(model, options)
     with ExitStack() as opened:
         table: CaseFile | FrameCases
         is_path = isinstance(cases, str | os.PathLike)
@@ -241,7 +237,7 @@ def fit_cases(
     is_hugin = split_suffix(getattr(table, "path", ""))[1] == ".dat"
     weights = Weights(table.header, method.weights, taken, table.decimal_commas, is_hugin)
     free = {number: table for number, table in enumerate(_tables(model)) if model.index(table.names[-1]) not in fixed}
-    filled = _with_tables(model, {n: new for n, old in free.items() if (new := without_blanks(old)) is not old})
+    filled = with_tables(model, {n: new for n, old in free.items() if (new := without_blanks(old)) is not old})
     with spool() as one, spool() as other:
         sample: Independent | Sequential
         if isinstance(filled, DynamicNetwork):
@@ -259,18 +255,11 @@ def fit_cases(
         if not sample.rows or not sample.observed:
             what = "every cell that names a variable's state is empty" if sample.rows else "the table has no rows"
             raise QueryError(f"there is nothing to fit to: {what}")
-        found = _climbed(model, sample, fixed, method, settings)
-    return found if weights.position is None else replace(found, weights=str(table.header[weights.position]))
+        return _climbed(model, sample, fixed, method, settings)
 
 
 def _tables(model: BayesianNetwork | DynamicNetwork) -> Sequence[Factor]:
     return [each.table for each in model.templates] if isinstance(model, DynamicNetwork) else model.factors
-
-
-def _with_tables(model: Fitted, changed: dict[int, Factor]) -> Fitted:
-    if not changed:
-        return model
-    return model.with_templates(changed) if isinstance(model, DynamicNetwork) else model.with_table(*changed.values())
 
 
 def _climbed(
@@ -316,7 +305,7 @@ def _climbed(
 
     moved = {sample.scopes[number][-1] for number in tables}
     return Fit(
-        _with_tables(model, tables).with_annotations(experience.annotations(totals, converged)),
+        with_tables(model, tables).with_annotations(experience.annotations(totals, converged)),
         tuple(history),
         tuple(objectives),
         converged,
@@ -325,7 +314,7 @@ def _climbed(
         tuple(first.impossible_rows),
         tuple(names[variable] for variable in hidden),
         tuple(name for variable, name in enumerate(names) if variable not in moved and variable not in fixed),
-        None,
+        sample.weights.name,
         [(table, counts[number]) for number, table in tables.items()],
     )
 

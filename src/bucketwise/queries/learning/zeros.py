@@ -12,9 +12,9 @@ from bucketwise.models.validation import first, states_text
 from bucketwise.queries.learning.expectation import Expected, Independent, Sequential
 from bucketwise.queries.learning.priors import without_zeros
 
-TRACE = (
-    1e-12  # in place of each zero: impossible cases then add to the counts of the zeros they need, and others do not
-)
+# With this in place of each zero, an impossible case counts towards the zeros that it needs, and others count next to
+# nothing there.
+TRACE = 1e-12
 
 
 def impossible_rows(sample: Independent | Sequential, tables: dict[int, Factor], found: Expected) -> ImpossibleEvidence:

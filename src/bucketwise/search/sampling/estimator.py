@@ -25,7 +25,7 @@ RUNS = 64  # in a stage: enough for a standard error, and no more, since one lar
 TRIAL_RUNS = 4
 ANCHOR_SHARE = 0.03  # of a stage, for finding good assignments
 CHECK_SIZE = 0.5  # the cost of a run that starts from one of them, against any other run's
-FORWARD_MEMORY_SHARE = 0.2  # what the guides leave
+FORWARD_MEMORY_SHARE = 0.2  # of the memory limit, for forward sampling: the part that the mini-buckets do not take
 TURN_SECONDS = 0.1  # between two reports
 READS_PER_STATE = 16  # a first guess at how many entries a particle reads
 

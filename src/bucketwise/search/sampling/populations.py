@@ -62,7 +62,7 @@ class Runner:
         free = min(settings.memory - target.table_bytes - messages, 2.0**60)
         self.most_particles = max(int(free * (1 - RESULT_MEMORY_SHARE) / self.sampler.particle_bytes), 1)
         self.most_runs = max(int(free * RESULT_MEMORY_SHARE / result), 1)
-        self.anchors = object()  # stands for the assignments from which this runner's distances are measured
+        self.anchors = object()  # runs that share this token measure their distances from the same assignments
 
     def find_anchors(self, reads: float) -> list[float]:
         """Look for good assignments with about this many reads. Returns the logarithm of each one's weight."""

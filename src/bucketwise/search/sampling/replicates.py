@@ -185,7 +185,8 @@ def best_summary(rivals: Sequence[Replicates], lower: float = -math.inf, upper: 
         return None
     steady = [each for each in weighted if each.is_even and each.may_answer(len(each.logs))]
     blind = {each: 0.0 if each.is_safe(len(each.logs)) else each.blind_share(weighted) for each in steady}
-    # A sampler that agrees with a blind one is blind too, though its own checks may not have found that mode.
+    # A sampler that agrees with a blind one is blind too, though its own checks may not have found that mode. So an
+    # estimate must be nearer to the blind one's corrected sum than to its own.
     least = max(
         (each.log + math.log1p(share) / 2 for each, share in blind.items() if share > BLIND_SHARE + 3 * each.log_error),
         default=-math.inf,

@@ -18,6 +18,7 @@ constexpr double DECOMPOSITION_SHARE = 0.7, SHARE_DECAY = 0.6, RESTART_GAIN = 8;
 constexpr std::int64_t FIRST_PASS_STEPS = 4'000'000, PASS_STEPS_PER_LITERAL = 100, PASS_GROWTH = 8;
 constexpr double WORTH_A_NEW_SEARCH = 0.95;  // a formula that has shrunk to this share is worth the loss of the cache
 constexpr double THREADS_SHARE = 0.1, BYTES_PER_LITERAL = 50;  // of the memory, for the threads' own tables
+constexpr double LEARNED_SHARE = 0.1;                          // of the memory, for the clauses that all threads learn
 constexpr std::int64_t EAGER_STEPS = 200;
 
 // The sum if every entry of each table were its largest.
@@ -29,8 +30,9 @@ double log_largest_sum(const Task& task) {
     return sum;
 }
 
-void find_solution(const Encoding& encoding, Pacer& pacer, Answer& answer) {
-    Sat sat(encoding.formula, pacer);
+void find_solution(const Encoding& encoding, double memory, Pacer& pacer, Answer& answer) {
+    Sat sat = encoding.formula.solver(pacer);
+    sat.limit_learned(memory / 2);
     if (sat.solve() == Verdict::unsatisfiable) return;
     answer.integer.set(1);
     const auto holds = [&](Literal literal) {
@@ -46,13 +48,13 @@ Answer Counter::run() {
     Answer answer;
     log_upper_bound = log_largest_sum(task_);
     Encoding encoding = encode(task_.sizes, task_.counted, std::exchange(task_.tables, {}), pacer);
-    if (task_.goal == Goal::solution) return find_solution(encoding, pacer, answer), answer;
+    if (task_.goal == Goal::solution) return find_solution(encoding, task_.memory, pacer, answer), answer;
 
     Formula& formula = encoding.formula;
     for (int variable : task_.asked)
         formula.asked.insert(formula.asked.end(), encoding.states[variable].begin(), encoding.states[variable].end());
     pass_steps_ = task_.eager ? EAGER_STEPS : std::max(FIRST_PASS_STEPS, PASS_STEPS_PER_LITERAL * formula.size());
-    const Preprocessed state = preprocess(formula, pass_steps_, pacer);
+    const Preprocessed state = preprocess(formula, pass_steps_, task_.memory / 2, pacer);
     if (state == Preprocessed::no_model) return answer;
     is_preprocessed_ = state == Preprocessed::done;
     while (auto simpler = task_.goal == Goal::integer ? search(formula, answer.integer, answer)
@@ -66,7 +68,7 @@ std::optional<Formula> Counter::simplified(const Formula& formula, std::int64_t 
     if (is_preprocessed_ || searched_steps < PASS_GROWTH * pass_steps_) return {};
     Formula simpler = formula;
     pass_steps_ *= PASS_GROWTH;
-    is_preprocessed_ = preprocess(simpler, pass_steps_, pacer) == Preprocessed::done;
+    is_preprocessed_ = preprocess(simpler, pass_steps_, LEARNED_SHARE * task_.memory, pacer) == Preprocessed::done;
     if (double(simpler.size()) > WORTH_A_NEW_SEARCH * double(formula.size())) return {};
     return simpler;
 }
@@ -89,7 +91,8 @@ std::optional<Formula> Counter::search(const Formula& formula, Number& value, An
 
     std::deque<Search<Number>> searches;
     {
-        Sat sat(formula, pacer);
+        Sat sat = formula.solver(pacer);
+        sat.limit_learned(LEARNED_SHARE * task_.memory / threads_for(formula));
         sat.solve();
         searches.emplace_back(shared, sat);
     }

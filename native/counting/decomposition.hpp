@@ -1,8 +1,8 @@
 // Which variables to branch on first, by a tree decomposition (Korhonen and Jarvisalo 2021).
 #pragma once
 
+#include "common/pacer.hpp"
 #include "counting/formula.hpp"
-#include "counting/pacer.hpp"
 #include "ordering/graph.hpp"
 
 namespace bucketwise::counting {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "counting/rewrite.hpp"
-#include "counting/sat.hpp"
+#include "sat/sat.hpp"
 
 namespace bucketwise::counting {
 

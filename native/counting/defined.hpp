@@ -1,8 +1,8 @@
 // Eliminating variables by resolution, where that keeps the count.
 #pragma once
 
+#include "common/pacer.hpp"
 #include "counting/formula.hpp"
-#include "counting/pacer.hpp"
 
 namespace bucketwise::counting {
 

@@ -1,8 +1,8 @@
 // Tables over variables of any size, as a weighted formula.
 #pragma once
 
+#include "common/pacer.hpp"
 #include "counting/formula.hpp"
-#include "counting/pacer.hpp"
 
 namespace bucketwise::counting {
 

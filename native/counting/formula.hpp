@@ -4,18 +4,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "sat/sat.hpp"
+
 namespace bucketwise::counting {
-
-// Twice the variable's number, plus 1 if it is negated.
-using Literal = int;
-using Clause = std::vector<Literal>;
-
-constexpr Literal positive(int variable) { return 2 * variable; }
-constexpr Literal negation(Literal literal) { return literal ^ 1; }
-constexpr int variable_of(Literal literal) { return literal >> 1; }
-
-// Two more literals, each the negation of the other, stand for the constants.
-constexpr Literal ALWAYS = -2, NEVER = -1;
 
 // An assignment that falsifies the clause is allowed, and its weight is multiplied by `weight`, which is above 0.
 struct SoftClause {
@@ -33,6 +24,14 @@ struct Formula {
         for (const Clause& clause : clauses) total += clause.size();
         for (const SoftClause& clause : soft) total += clause.literals.size();
         return total;
+    }
+
+    // A solver for its clauses, which tries its model first.
+    Sat solver(Pacer& pacer) const {
+        Sat sat(variables(), clauses, implied, pacer);
+        for (int variable = 0; variable < int(model.size()); ++variable)
+            sat.prefer(positive(variable) ^ !model[variable]);
+        return sat;
     }
 
     std::vector<char> counted;  // for each variable; the others are projected away, and are in no soft clause

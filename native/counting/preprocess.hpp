@@ -1,8 +1,8 @@
 // Rewrites that keep a formula's value, and the probabilities of its asked literals, and make it quicker to count.
 #pragma once
 
+#include "common/pacer.hpp"
 #include "counting/formula.hpp"
-#include "counting/pacer.hpp"
 
 namespace bucketwise::counting {
 
@@ -10,6 +10,6 @@ enum class Preprocessed { no_model, cut_short, done };
 
 // Each pass stops after `pass_steps`, except that deciding whether there is a model takes as long as it must. A
 // formula that has one is left with it, and with tidy clauses, none of them of a single literal.
-Preprocessed preprocess(Formula& formula, std::int64_t pass_steps, Pacer& pacer);
+Preprocessed preprocess(Formula& formula, std::int64_t pass_steps, double learned_bytes, Pacer& pacer);
 
 }  // namespace bucketwise::counting

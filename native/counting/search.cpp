@@ -13,7 +13,7 @@ std::atomic<std::uint64_t>& busy_slot(Shared& shared, const Key& key) {
     return shared.busy[key.low % shared.busy.size()];
 }
 
-constexpr double CACHE_SHARE = 0.5, TABLE_SHARE = 0.4;  // of the memory
+constexpr double CACHE_SHARE = 0.5, TABLE_SHARE = 0.3;  // of the memory
 constexpr double STEP_SECONDS = 7e-9;
 // Elimination is first considered when a search has taken this many times as long as its planning.
 constexpr int PATIENCE = 3;

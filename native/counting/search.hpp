@@ -13,7 +13,7 @@
 
 #include "counting/components.hpp"
 #include "counting/elimination.hpp"
-#include "counting/sat.hpp"
+#include "sat/sat.hpp"
 
 namespace bucketwise::counting {
 

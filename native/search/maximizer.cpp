@@ -13,7 +13,7 @@ namespace {
 
 constexpr double ALONE_STEPS = 10;   // one thread takes these first, so that easy problems always get the same answer
 constexpr double LEARNING_FROM = 3;  // steps without an assignment
-constexpr double MOST_CLAUSE_BYTES = 256 << 20;
+constexpr double MOST_CLAUSE_BYTES = 512 << 20;
 constexpr int LEAST_PART = 30;  // variables; smaller components are searched together
 
 Clock::time_point after(double seconds) {
@@ -32,7 +32,7 @@ Maximizer::Maximizer(Input input, std::size_t wanted, double floor, int threads,
     explorers_[0].deadline = after(seconds);
     auto node = std::make_shared<Node>(imported(input_, shift_), nullptr);
     precision_ = precision_of(node->network, input_.scores);
-    const double clause_bytes = ClauseLearner::bytes_for(node->network);
+    const double clause_bytes = Feasibility::bytes_for(node->network);
     if (clause_bytes > 0 && clause_bytes < std::min(MOST_CLAUSE_BYTES, memory / 4) && floor == -FORBIDDEN)
         given_ = node;
     node->lease.take(memory_, node->network.bytes() + node->dual.bytes());
@@ -131,14 +131,14 @@ void Maximizer::serve(int worker, Clock::time_point deadline, double until_work)
 // Until there is an assignment, two thirds of the first thread's work go to clause learning.
 void Maximizer::learn_clauses(Explorer& explorer) {
     if (least_cost() == FORBIDDEN) {
-        const double before = learner_ ? learner_->work : 0;
+        const double before = learner_ ? learner_->work() : 0;
         if (explorer.work() < LEARNING_FROM * explorer.step_work + 1.5 * before) return;
-        if (!learner_) learner_.emplace(given_->network);
+        if (!learner_) learner_.emplace(given_->network, memory_.limit / 8);
         const auto result = learner_->advance(
             std::clamp(2 * explorer.work() - 3 * before, explorer.step_work, 10 * explorer.step_work));
-        explorer.add_work(learner_->work - before);
-        if (result == ClauseLearner::UNKNOWN) return;
-        if (result == ClauseLearner::UNSATISFIABLE) is_impossible_ = true;
+        explorer.add_work(learner_->work() - before);
+        if (result == Verdict::unknown) return;
+        if (result == Verdict::unsatisfiable) is_impossible_ = true;
         const States found = is_impossible_ ? States() : projected(trace_.get(), learner_->states());
         for (std::size_t at = 0; at < parts_.size() && !is_impossible_; ++at) {
             States states;

@@ -44,7 +44,7 @@ private:
     int count_ = 0;
     std::vector<std::vector<int>> components_;  // of the base
     std::deque<Part> parts_;
-    std::optional<ClauseLearner> learner_;
+    std::optional<Feasibility> learner_;
     std::atomic<bool> is_impossible_ = false;
     std::atomic<std::size_t> next_part_ = 0;
 };

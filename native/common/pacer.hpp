@@ -5,7 +5,7 @@
 #include <condition_variable>
 #include <mutex>
 
-namespace bucketwise::counting {
+namespace bucketwise {
 
 struct Cancelled {};
 
@@ -36,4 +36,4 @@ private:
     std::condition_variable changed_;
 };
 
-}  // namespace bucketwise::counting
+}  // namespace bucketwise

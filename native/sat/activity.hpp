@@ -3,7 +3,7 @@
 
 #include <vector>
 
-namespace bucketwise::counting {
+namespace bucketwise {
 
 class Activity {
 public:
@@ -70,4 +70,4 @@ private:
     double increment_ = 1, inverse_ = 1;
 };
 
-}  // namespace bucketwise::counting
+}  // namespace bucketwise

@@ -1,11 +1,11 @@
-#include "counting/sat.hpp"
+#include "sat/sat.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <tuple>
 #include <utility>
 
-namespace bucketwise::counting {
+namespace bucketwise {
 
 namespace {
 
@@ -46,11 +46,6 @@ Sat::Sat(int variables, const std::vector<Clause>& clauses, const std::vector<Cl
     for (const Clause& clause : implied) attach(clause, 0);
     permanent_ = arena_.size();
     contradictory_ = contradictory_ || !propagate();
-}
-
-Sat::Sat(const Formula& formula, Pacer& pacer) : Sat(formula.variables(), formula.clauses, formula.implied, pacer) {
-    for (int variable = 0; variable < int(formula.model.size()); ++variable)
-        phases_[variable] = positive(variable) ^ !formula.model[variable];
 }
 
 // Returns the reason that the clause gives for its first literal.
@@ -201,7 +196,7 @@ Sat::Late Sat::learn() {
               [&](Literal a, Literal b) { return std::pair(level_of(a), a) > std::pair(level_of(b), b); });
     int glue = 1;
     for (std::size_t at = 1; at < learned_.size(); ++at) glue += level_of(learned_[at]) != level_of(learned_[at - 1]);
-    if (learned_.size() > 2 && ++remembered_ > most_remembered_) forget();
+    if (learned_.size() > 2 && (++remembered_ > most_remembered_ || learned_bytes() > most_learned_bytes_)) forget();
     return {learned_[0], attach(learned_, glue), learned_.size() > 1 ? level_of(learned_[1]) : 0};
 }
 
@@ -217,6 +212,11 @@ bool Sat::is_implied_by_learned(Literal literal, int depth) {
     });
     if (depth > 0) marks_[variable] = implied ? IMPLIED : NEEDED, marked_.push_back(variable);
     return implied;
+}
+
+// With their watches, and the room that growing vectors hold in reserve.
+double Sat::learned_bytes() const {
+    return 2.0 * (sizeof(int) * double(arena_.size() - permanent_) + 2 * sizeof(Watch) * double(remembered_));
 }
 
 // Drops half of the learned clauses: first those that no conflict has used of late, then those over most levels.
@@ -254,6 +254,8 @@ void Sat::forget() {
     for (Reason* reason : held) *reason = moved[std::ranges::lower_bound(clauses, *reason) - clauses.begin()];
     remembered_ = std::int64_t(clauses.size());
     most_remembered_ = std::max(most_remembered_ + 100, remembered_ + 1000);
+    // The reasons for the current assignment cannot go. Without some room above them, every conflict would come here.
+    most_learned_bytes_ = std::max(most_learned_bytes_, 1.2 * learned_bytes());
 }
 
 void Sat::focus_on(int variable) {
@@ -297,14 +299,15 @@ void Sat::keep_model() {
     has_model_ = true;
 }
 
-Verdict Sat::solve(std::int64_t most_conflicts) {
+Verdict Sat::solve(std::int64_t most_conflicts, std::int64_t most_steps) {
     if (contradictory_) return Verdict::unsatisfiable;
     const int base = level();
     focusing_ = !has_model_;
     for (int variable = 0; focusing_ && variable < int(model_.size()); ++variable) focus_on(variable);
 
     Verdict verdict = Verdict::unknown;
-    for (std::int64_t conflicts = 0, restarts = 1, restart_at = RESTART_UNIT; verdict == Verdict::unknown;) {
+    std::int64_t restarts = std::exchange(restarts_, 1), restart_at = RESTART_UNIT * luby(restarts);
+    for (std::int64_t conflicts = 0, first_step = steps_; verdict == Verdict::unknown;) {
         pacer_->check();
         if (!propagate()) {
             if (level() == base) {
@@ -319,6 +322,9 @@ Verdict Sat::solve(std::int64_t most_conflicts) {
             assign(asserted.literal, asserted.reason);
             if (asserted.level < base) late_.push_back(asserted);
         } else if (conflicts > most_conflicts) {
+            break;
+        } else if (conflicts >= RESTART_UNIT && steps_ - first_step > most_steps) {
+            restarts_ = restarts + 1;
             break;
         } else if (conflicts >= restart_at) {
             restart_at = conflicts + RESTART_UNIT * luby(++restarts);
@@ -358,4 +364,4 @@ bool Sat::drop_if_redundant(std::size_t index, const Clause& clause) {
     return redundant;
 }
 
-}  // namespace bucketwise::counting
+}  // namespace bucketwise

@@ -8,11 +8,11 @@
 #include <limits>
 #include <span>
 
-#include "counting/activity.hpp"
-#include "counting/formula.hpp"
-#include "counting/pacer.hpp"
+#include "common/pacer.hpp"
+#include "sat/activity.hpp"
+#include "sat/clause.hpp"
 
-namespace bucketwise::counting {
+namespace bucketwise {
 
 enum class Verdict { satisfiable, unsatisfiable, unknown };
 
@@ -23,8 +23,8 @@ public:
     // No clause may name a variable twice. `implied` clauses follow from the others, and only propagate.
     Sat(int variables, const std::vector<Clause>& clauses, const std::vector<Clause>& implied, Pacer& pacer);
 
-    // It tries the formula's model first.
-    Sat(const Formula& formula, Pacer& pacer);
+    void prefer(Literal literal) { phases_[variable_of(literal)] = literal; }  // when its variable is first decided
+    void limit_learned(double bytes) { most_learned_bytes_ = bytes; }
 
     // Opens a level and propagates. After false, which means that no model is left, the caller must backtrack.
     bool assume(Literal literal);
@@ -33,7 +33,8 @@ public:
     int level() const { return int(starts_.size()); }
 
     // Looks for a model that agrees with the assumptions. What it proves on the way stays on the trail.
-    Verdict solve(std::int64_t most_conflicts = UNLIMITED);
+    // Running out of steps counts as a restart, and the next call goes on from there.
+    Verdict solve(std::int64_t most_conflicts = UNLIMITED, std::int64_t most_steps = UNLIMITED);
 
     // Whether propagation alone derives one of the given clauses from the others; if so it is dropped. Only for a
     // solver that has learned nothing and has no implied clauses, at level 0.
@@ -81,6 +82,7 @@ private:
     bool propagate();
     Late learn();
     bool is_implied_by_learned(Literal literal, int depth);
+    double learned_bytes() const;
     void forget();
     void focus_on(int variable);
     Literal next_decision();
@@ -118,6 +120,8 @@ private:
     std::vector<int> marked_;
     std::int64_t steps_ = 0, conflicts_ = 0;
     std::int64_t remembered_ = 0, most_remembered_ = 2000;
+    double most_learned_bytes_ = std::numeric_limits<double>::infinity();
+    std::int64_t restarts_ = 1;
 };
 
-}  // namespace bucketwise::counting
+}  // namespace bucketwise

@@ -81,7 +81,8 @@ def planning():
         best_of(lambda: planner.drafted(problem, replace(ONE_THREAD, tuning=Tuning(True))))[0] / len(reduced.scopes),
     )
     tree = Tree(reduced.sizes, reduced.scopes, plan.order.order, reduced.levels, reduced.operators, ())
-    yield "rotated_step", best_of(lambda: tree.copy().rotate(50, 0.15))[0] / (50 * len(tree))
+    seconds, visits = best_of(lambda: tree.copy().rotate(50, 0.15))
+    yield "rotation_visit", seconds / visits
     large, whole = planned(grid(2, 3, states=200))
     yield (
         "simplified_entry",

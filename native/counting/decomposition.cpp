@@ -43,10 +43,9 @@ Graph graph_of(const Formula& formula) {
 
 Decomposition::Decomposition(const Formula& formula, Pacer& pacer)
     : variables_(formula.variables()), pacer_(pacer), graph_(graph_of(formula)) {
-    const ordering::Deadline never(UNLIMITED);
-    ordering::Timer timer(never, [&] { pacer_.check(); });
+    Budget budget([&] { pacer_.check(); });
     for (const auto score : {ordering::Score::fill, ordering::Score::distance, ordering::Score::induced_width})
-        offer(*ordering::greedy(graph_, {score, false, 0, UNLIMITED, GREEDY_STEPS}, timer));
+        offer(*ordering::greedy(graph_, {score, false, 0, UNLIMITED, GREEDY_STEPS}, budget));
 }
 
 void Decomposition::offer(Order order) {
@@ -56,11 +55,10 @@ void Decomposition::offer(Order order) {
 }
 
 void Decomposition::improve(std::int64_t steps) {
-    const ordering::Deadline never(UNLIMITED);
-    ordering::Timer timer(never, [&] { pacer_.check(); });
+    Budget budget([&] { pacer_.check(); });
     for (double sweeps = double(steps) / STEPS_PER_ROTATION / (graph_.count() + 1); sweeps >= 10; sweeps -= MOST_SWEEPS)
         offer(
-            anneal(graph_, order_, {false, TEMPERATURE, std::int64_t(std::min(sweeps, MOST_SWEEPS)), ++seed_}, timer));
+            anneal(graph_, order_, {false, TEMPERATURE, std::int64_t(std::min(sweeps, MOST_SWEEPS)), ++seed_}, budget));
 }
 
 // For each vertex, how far the nearest bag that holds it is from the centroid of its tree.

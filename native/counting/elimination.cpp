@@ -39,13 +39,12 @@ Elimination::Elimination(const Formula& formula, double most_seconds, TableMemor
     : formula_(formula), most_seconds_(most_seconds), memory_(memory), pacer_(pacer), tabulation_(formula) {
     if (!tabulation_.is_possible) return;
     const ordering::Graph graph = tabulation_.graph();
-    const ordering::Deadline never(INFINITY);
-    ordering::Timer timer(never, [&] { pacer.check(); });
+    Budget budget([&] { pacer.check(); });
     std::optional<ordering::Order> order;
     double work = MOST_WORK;
     // Min-fill goes astray on grids and on long clauses, so a costly order has two rivals.
     for (const auto score : {ordering::Score::fill, ordering::Score::induced_width, ordering::Score::distance}) {
-        auto rival = ordering::greedy(graph, {score, true, 0, work, GREEDY_STEPS}, timer);
+        auto rival = ordering::greedy(graph, {score, true, 0, work, GREEDY_STEPS}, budget);
         if (const double its_work = rival ? ordering::measure(graph, *rival).work : INFINITY; its_work < work)
             work = its_work, order = std::move(rival);
         if (work < CHEAP_WORK) break;
@@ -56,7 +55,7 @@ Elimination::Elimination(const Formula& formula, double most_seconds, TableMemor
     const double sweep_seconds = ROTATION_SECONDS * graph.count();
     const double sweeps = std::min(MOST_SWEEPS, ANNEALING_SHARE * std::min(needed, most_seconds) / sweep_seconds);
     if (sweeps >= FEWEST_SWEEPS && needed < MOST_ANNEALING_GAIN * most_seconds) {
-        order = ordering::anneal(graph, *order, {false, TEMPERATURE, std::int64_t(sweeps), 0}, timer);
+        order = ordering::anneal(graph, *order, {false, TEMPERATURE, std::int64_t(sweeps), 0}, budget);
         needed = ordering::measure(graph, *order).work * LEAST_ENTRY_SECONDS;
         spent = sweeps * sweep_seconds;
     }

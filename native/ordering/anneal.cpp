@@ -13,6 +13,7 @@ constexpr int MOST_WIDTH = 900;        // beyond this, costs saturate and can no
 constexpr int STAGES = 32;             // of the cooling schedule
 constexpr double FINAL_TEMPERATURE = 0.05;
 constexpr int SWEEPS_PER_CHECK = 4;
+constexpr double SPLIT_WORK = 120e-9;  // for each vertex and each of its neighbours, as in Budget
 
 // A connected part of the bucket tree, within one block. What it receives and what it sends are the same in whatever
 // order its own vertices go, so each subtree is a problem of its own.
@@ -80,14 +81,15 @@ Graph graph_of(const Graph& graph, const std::vector<Subtree>& subtrees, const S
     return Graph(std::move(sizes), scopes, std::move(levels));
 }
 
-// Cools over the sweeps, or over `share` of the time that is left if that runs out first.
-Order cool(const Graph& graph, const Order& order, Annealing settings, Timer& timer, double share) {
+// Cools over the sweeps, or over `share` of the budget that is left if that runs out first.
+Order cool(const Graph& graph, const Order& order, Annealing settings, Budget& budget, double share) {
     BranchDecomposition tree(graph, order, settings.by_width);
     Random random{settings.seed};
-    const double began = timer.elapsed();
+    const double began = budget.spent();
+    budget.spend(tree.building_work());
     int stage = -1;
     for (std::int64_t swept = 0;; swept += SWEEPS_PER_CHECK) {
-        const double spent = timer.elapsed() - began, allowed = share * (spent + timer.left());
+        const double spent = budget.spent() - began, allowed = share * (spent + budget.left());
         if (swept >= settings.sweeps || spent >= allowed) return tree.best_order();
         const double progress = std::max(static_cast<double>(swept) / settings.sweeps, spent / allowed);
         if (const int reached = static_cast<int>(progress * STAGES); reached != stage) {
@@ -96,12 +98,14 @@ Order cool(const Graph& graph, const Order& order, Annealing settings, Timer& ti
         }
         for (int sweep = 0; sweep < SWEEPS_PER_CHECK; ++sweep) tree.sweep(random);
         tree.keep_if_best();
+        budget.spend(SWEEPS_PER_CHECK * tree.sweep_work());
     }
 }
 
 }  // namespace
 
-Order anneal(const Graph& graph, const Order& order, const Annealing& settings, Timer& timer) {
+Order anneal(const Graph& graph, const Order& order, const Annealing& settings, Budget& budget) {
+    budget.spend(SPLIT_WORK * double(1 + graph.count() + graph.adjacent.size()));
     if (measure(graph, order).induced_width > MOST_WIDTH) return order;
     Random random{settings.seed};
     const auto position = positions(graph, order);
@@ -123,12 +127,12 @@ Order anneal(const Graph& graph, const Order& order, const Annealing& settings, 
     for (const Subtree& subtree : subtrees) {
         Order inside(subtree.order.size());
         std::iota(inside.begin(), inside.end(), 0);
-        if (worthwhile(subtree) && timer.left() > 0) {
+        if (worthwhile(subtree) && budget.left() > 0) {
             const Graph own = graph_of(graph, subtrees, subtree, position, number);
             const double own_effort = effort(subtree) * subtree.order.size();
             const Annealing scaled{settings.by_width, settings.temperature,
                                    std::llround(effort(subtree) * settings.sweeps), random.next()};
-            Order found = cool(own, inside, scaled, timer, own_effort / std::max(effort_left, own_effort));
+            Order found = cool(own, inside, scaled, budget, own_effort / std::max(effort_left, own_effort));
             if (no_worse(measure(own, found), measure(own, inside), settings.by_width)) inside = std::move(found);
             effort_left -= own_effort;
         }

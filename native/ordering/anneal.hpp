@@ -1,7 +1,7 @@
 // Improving an order by simulated annealing.
 #pragma once
 
-#include "ordering/deadline.hpp"
+#include "common/budget.hpp"
 #include "ordering/graph.hpp"
 
 namespace bucketwise::ordering {
@@ -13,8 +13,8 @@ struct Annealing {
     std::uint64_t seed;
 };
 
-// An order that is no worse than the given one, and respects the blocks as that must. Cooling speeds up to end by the
-// deadline; where that is far off, the result depends on the settings alone.
-Order anneal(const Graph& graph, const Order& order, const Annealing& settings, Timer& timer);
+// An order that is no worse than the given one, and respects the blocks as that must. Cooling speeds up to end within
+// the budget.
+Order anneal(const Graph& graph, const Order& order, const Annealing& settings, Budget& budget);
 
 }  // namespace bucketwise::ordering

@@ -25,25 +25,23 @@ Measured measured(const Graph& graph, Order order) {
 
 Measured measured_greedy(const Graph& graph, Score score, bool weighted, std::uint64_t seed, double most_steps,
                          double seconds) {
-    const Deadline deadline(seconds);
-    Timer timer(deadline, check_signals);
-    return measured(graph, *greedy(graph, {score, weighted, seed, INFINITY, most_steps}, timer));
+    Budget budget(check_signals, seconds);
+    return measured(graph, *greedy(graph, {score, weighted, seed, INFINITY, most_steps}, budget));
 }
 
 Measured measured_anneal(const Graph& graph, const Order& order, bool by_width, double temperature, std::int64_t sweeps,
                          std::uint64_t seed, double seconds) {
-    const Deadline deadline(seconds);
-    Timer timer(deadline, check_signals);
-    return measured(graph, anneal(graph, order, {by_width, temperature, sweeps, seed}, timer));
+    Budget budget(check_signals, seconds);
+    return measured(graph, anneal(graph, order, {by_width, temperature, sweeps, seed}, budget));
 }
 
-void reporting_search(const Graph& graph, const Order& start, bool by_width, double seconds, int threads,
+void reporting_search(const Graph& graph, const Order& start, bool by_width, double work, double seconds, int threads,
                       nb::handle report) {
     const auto locked_report = [report](const Order& order) {
         nb::gil_scoped_acquire gil;
         return nb::cast<double>(report(order));
     };
-    search(graph, start, {by_width, seconds, threads, locked_report, check_signals});
+    search(graph, start, {by_width, work, threads, locked_report, check_signals}, seconds);
 }
 
 std::vector<std::pair<int, int>> edges(const Graph& graph) {

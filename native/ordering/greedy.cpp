@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <utility>
+
 #include "ordering/edges.hpp"
 #include "ordering/queue.hpp"
 #include "ordering/random.hpp"
@@ -13,13 +15,14 @@ namespace {
 // Eliminates vertices while it keeps every score up to date, edge by edge.
 class Eliminator {
 public:
-    Eliminator(const Graph& graph, const Greedy& settings, Timer& timer)
+    Eliminator(const Graph& graph, const Greedy& settings, Budget& budget)
         : graph_(graph),
           settings_(settings),
-          timer_(timer),
+          budget_(budget),
           edges_(graph),
           queue_(graph.count()),
           vertices_(graph.count()) {
+        budget.spend(START_WORK * double(1 + graph.count() + graph.adjacent.size()));
         Random random{settings.seed};
         const double noise = settings.seed ? random.uniform() : 0;
         for (int vertex = 0; vertex < graph.count(); ++vertex) {
@@ -75,8 +78,8 @@ private:
 
     void watch_clock(std::size_t steps) {
         if ((unwatched_steps_ += steps) < STEPS_PER_LOOK) return;
-        unwatched_steps_ = 0;
-        late_ = late_ || timer_.left() <= 0;
+        budget_.spend(STEP_WORK * double(std::exchange(unwatched_steps_, 0)));
+        late_ = late_ || budget_.left() <= 0;
     }
 
     bool exhausted() const { return late_ || steps_ > settings_.most_steps; }
@@ -150,12 +153,14 @@ private:
         edges_.remove(vertex);
     }
 
+    // As in Budget: for each step through a list, and for each vertex and each of its neighbours at the start.
+    static constexpr double STEP_WORK = 8e-9, START_WORK = 120e-9;
     static constexpr std::size_t SHORT_LIST = 32;
-    static constexpr std::size_t STEPS_PER_LOOK = 1 << 15;  // at the clock
+    static constexpr std::size_t STEPS_PER_LOOK = 1 << 13;  // at the budget
 
     const Graph& graph_;
     const Greedy settings_;
-    Timer& timer_;
+    Budget& budget_;
     Edges edges_;
     Queue queue_;
     std::vector<Vertex> vertices_;
@@ -216,10 +221,10 @@ Order reverse_cuthill_mckee(const Graph& graph, std::uint64_t seed) {
 
 }  // namespace
 
-std::optional<Order> greedy(const Graph& graph, const Greedy& settings, Timer& timer) {
+std::optional<Order> greedy(const Graph& graph, const Greedy& settings, Budget& budget) {
     if (settings.score == Score::cardinality) return max_cardinality(graph, settings.seed);
     if (settings.score == Score::distance) return reverse_cuthill_mckee(graph, settings.seed);
-    return Eliminator(graph, settings, timer).run();
+    return Eliminator(graph, settings, budget).run();
 }
 
 }  // namespace bucketwise::ordering

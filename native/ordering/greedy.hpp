@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "ordering/deadline.hpp"
+#include "common/budget.hpp"
 #include "ordering/graph.hpp"
 
 namespace bucketwise::ordering {
@@ -24,7 +24,7 @@ struct Greedy {
     double most_steps;   // through long neighbour lists; beyond this, finish without filling in edges
 };
 
-// When the time is up, the remaining vertices follow in the order of their last scores.
-std::optional<Order> greedy(const Graph& graph, const Greedy& settings, Timer& timer);
+// When the budget is spent, the remaining vertices follow in the order of their last scores.
+std::optional<Order> greedy(const Graph& graph, const Greedy& settings, Budget& budget);
 
 }  // namespace bucketwise::ordering

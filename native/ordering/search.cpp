@@ -1,8 +1,8 @@
 #include "ordering/search.hpp"
 
-#include <mutex>
 #include <utility>
 
+#include "common/pacer.hpp"
 #include "ordering/anneal.hpp"
 #include "ordering/greedy.hpp"
 #include "runtime/team.hpp"
@@ -18,94 +18,91 @@ constexpr double GROWTH = 1.4;  // of the sweeps, from one round to the next
 
 // The scores of the restarts, and whether domain sizes weight them.
 constexpr std::pair<Score, bool> RESTARTS[] = {{Score::fill, false}, {Score::fill, true}, {Score::induced_width, true}};
-constexpr double RESTART_SHARE = 0.05;  // of the time
+constexpr double RESTART_SHARE = 0.05;  // of the annealing's work
 constexpr double RESTART_STEPS = 4e6;
 
+constexpr double MEASURE_PASSES = 0.05;   // the work of measuring an order, in greedy passes
 constexpr double CLEAR_GAIN = 0.97;       // of the work
 constexpr double THREAD_SECONDS = 0.002;  // of search, for each thread to be worth starting
 
-// The best order so far, which all threads share.
-class Incumbent {
-public:
-    struct State {
-        Order order;
-        Cost cost;
-        double gained_at = 0;  // when it last became clearly cheaper
-    };
-
-    Incumbent(const Graph& graph, const Order& start, bool by_width)
-        : graph_(graph), by_width_(by_width), state_{start, measure(graph, start)} {}
-
-    State read() {
-        const std::lock_guard lock(mutex_);
-        return state_;
-    }
-
-    void offer(Order order, double now) {
-        const Cost cost = measure(graph_, order);
-        const std::lock_guard lock(mutex_);
-        if (!no_worse(cost, state_.cost, by_width_)) return;
-        state_ = {std::move(order), cost, cost.work < CLEAR_GAIN * state_.cost.work ? now : state_.gained_at};
-        changed_ = true;
-    }
-
-    // Whether it has changed since the last call.
-    bool take_change() { return changed_.exchange(false); }
-
-private:
-    const Graph& graph_;
-    const bool by_width_;
-    std::mutex mutex_;
-    State state_;
-    std::atomic<bool> changed_ = false;
+struct Measured {
+    Order order;
+    Cost cost;
 };
 
-// One thread's part: rounds of annealing from the incumbent, each longer than the last, with restarts between them.
-void improve(const Graph& graph, bool by_width, std::uint64_t thread, Incumbent& incumbent, Timer& timer,
-             const std::function<void()>& after_offer) {
-    const auto offer = [&](Order order) { incumbent.offer(std::move(order), timer.elapsed()), after_offer(); };
-    std::uint64_t seed = thread << 32, restarts = 0;
-    double sweeps = FIRST_SWEEPS, restart_seconds = 0;
-    for (std::uint64_t round = thread; timer.left() > pass_seconds(graph); ++round) {
-        const Incumbent::State best = incumbent.read();
-        const bool long_rounds = sweeps > double(graph.eliminated) * graph.eliminated;
-        if (!by_width && long_rounds && timer.elapsed() > 4 * best.gained_at) return;
-        const double temperature = TEMPERATURES[round % std::size(TEMPERATURES)];
-        offer(anneal(graph, best.order, {by_width, temperature, std::int64_t(sweeps), ++seed}, timer));
-        sweeps = std::min(sweeps * GROWTH, MOST_SWEEPS);
+// One thread's part in every round: annealing from the best order so far, and then some restarts.
+class Searcher {
+public:
+    Searcher(const Graph& graph, bool by_width, std::uint64_t number)
+        : graph_(graph), by_width_(by_width), seed_(number << 32), round_(number) {}
 
-        const double most_work = by_width ? INFINITY : incumbent.read().cost.work;
-        while (restart_seconds < RESTART_SHARE * timer.elapsed() && timer.left() > 4 * pass_seconds(graph)) {
-            const double began = timer.elapsed();
-            const auto [score, weighted] = RESTARTS[restarts++ % std::size(RESTARTS)];
-            if (auto order = greedy(graph, {score, weighted, ++seed, most_work, RESTART_STEPS}, timer))
-                offer(std::move(*order));
-            restart_seconds += timer.elapsed() - began;
+    // Leaves `found` no worse than `start`.
+    void run_round(const Measured& start, std::int64_t sweeps, Budget& budget) {
+        found = start;
+        const double temperature = TEMPERATURES[round_++ % std::size(TEMPERATURES)];
+        offer(anneal(graph_, start.order, {by_width_, temperature, sweeps, ++seed_}, budget), budget);
+        const double annealed = budget.spent(), most_work = by_width_ ? INFINITY : found.cost.work;
+        restart_credit_ += RESTART_SHARE * annealed;
+        while (budget.spent() - annealed < restart_credit_ && budget.left() > 4 * pass_seconds(graph_)) {
+            const auto [score, weighted] = RESTARTS[restarts_++ % std::size(RESTARTS)];
+            if (auto order = greedy(graph_, {score, weighted, ++seed_, most_work, RESTART_STEPS}, budget))
+                offer(std::move(*order), budget);
         }
+        restart_credit_ -= budget.spent() - annealed;
+        spent = budget.spent();
     }
-}
+
+    Measured found;
+    double spent = 0;
+
+private:
+    void offer(Order order, Budget& budget) {
+        budget.spend(MEASURE_PASSES * pass_seconds(graph_));
+        const Cost cost = measure(graph_, order);
+        if (no_worse(cost, found.cost, by_width_)) found = {std::move(order), cost};
+    }
+
+    const Graph& graph_;
+    bool by_width_;
+    std::uint64_t seed_, round_, restarts_ = 0;
+    double restart_credit_ = 0;  // the work that restarts may still take
+};
 
 }  // namespace
 
-void search(const Graph& graph, const Order& start, const Search& settings) {
-    Deadline deadline(settings.seconds);
-    Incumbent incumbent(graph, start, settings.by_width);
-    const auto report = [&] {
-        if (incumbent.take_change()) deadline.allow(settings.report(incumbent.read().order));
-    };
-    const auto poll = [&] { settings.poll(), report(); };
+void search(const Graph& graph, const Order& start, const Search& settings, double seconds) {
+    Budget budget(settings.poll, seconds);
+    Measured best{start, measure(graph, start)};
+    double allowed = settings.work, gained_at = 0;  // the work at which the order last became clearly cheaper
 
-    Team team(int(std::max(1.0, std::min<double>(settings.threads, settings.seconds / THREAD_SECONDS))));
-    const auto cancel_on_failure = [&] {
-        if (team.failed()) deadline.cancel();
-    };
-    Timer waiting(deadline, poll);
-    const auto job = [&](std::int64_t task, int member) {
-        Timer timer(deadline, [&] { cancel_on_failure(), member == 0 ? poll() : void(); });
-        improve(graph, settings.by_width, task, incumbent, timer, [&] { member == 0 ? report() : void(); });
-    };
-    team.share(team.size(), job, [&] { report(), waiting.left(); });
-    report();
+    const int threads = int(std::clamp<double>(std::min(allowed, seconds) / THREAD_SECONDS, 1, settings.threads));
+    std::vector<Searcher> searchers;
+    for (int number = 0; number < threads; ++number) searchers.emplace_back(graph, settings.by_width, number);
+    Team team(threads);
+
+    for (double sweeps = FIRST_SWEEPS;; sweeps = std::min(sweeps * GROWTH, MOST_SWEEPS)) {
+        const double work = allowed - budget.spent();
+        const bool long_rounds = sweeps > double(graph.eliminated) * graph.eliminated;
+        if (std::min(work, budget.left()) <= pass_seconds(graph)) return;
+        if (!settings.by_width && long_rounds && budget.spent() > 4 * gained_at) return;
+
+        const auto job = [&](std::int64_t task, int member) {
+            const auto poll = [&] {
+                if (member == 0) settings.poll();
+                else if (team.failed()) throw Cancelled{};
+            };
+            Budget own = budget.part(poll, work);
+            searchers[task].run_round(best, std::int64_t(sweeps), own);
+        };
+        team.share(threads, job, settings.poll);
+        budget.spend(std::ranges::max_element(searchers, {}, &Searcher::spent)->spent);
+
+        const Cost before = best.cost;
+        for (Searcher& searcher : searchers)
+            if (no_worse(searcher.found.cost, best.cost, settings.by_width)) best = std::move(searcher.found);
+        if (best.cost.work < CLEAR_GAIN * before.work) gained_at = budget.spent();
+        if (!no_worse(before, best.cost, settings.by_width)) allowed = settings.report(best.order);
+    }
 }
 
 }  // namespace bucketwise::ordering

@@ -1,24 +1,23 @@
 // An anytime search for an order: rounds of annealing and randomised greedy restarts, on several threads.
 #pragma once
 
-#include <functional>
-
+#include "common/budget.hpp"
 #include "ordering/graph.hpp"
 
 namespace bucketwise::ordering {
 
 struct Search {
     bool by_width;  // lower the induced width first; otherwise only the work counts
-    double seconds;
+    double work;    // that each thread may spend, as in Budget
     int threads;
-    // Both run on the caller's thread, and may throw. `report` gets an order that is no worse than those before it,
-    // and returns the seconds that the search may now take in all.
+    // Both run on the caller's thread, and may throw. `report` gets each better order, and returns the new `work`.
     std::function<double(const Order&)> report;
-    std::function<void()> poll;
+    Budget::Poll poll;
 };
 
-// Ends when the time is up or, in a search for the least work, when that has long stopped falling.
-void search(const Graph& graph, const Order& start, const Search& settings);
+// The threads meet after each round, so the result depends on their number but not on their speed. It ends when the
+// work or the `seconds` are spent or, in a search for the least work, when that has long stopped falling.
+void search(const Graph& graph, const Order& start, const Search& settings, double seconds);
 
 // About what one greedy pass over the graph takes.
 inline double pass_seconds(const Graph& graph) { return 1e-6 * (1 + graph.eliminated + graph.adjacent.size() / 2); }

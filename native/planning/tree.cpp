@@ -9,6 +9,7 @@ namespace bucketwise {
 namespace {
 
 constexpr std::size_t PARTNERS = 12;  // how many of a bucket's next smallest tables the smallest is tried with
+constexpr std::size_t VISITS_PER_ROTATION = 16;  // what trying one costs, beside the variables of its scopes
 constexpr double OVER_CAP_SECONDS = 4e-9;
 
 }  // namespace
@@ -149,21 +150,21 @@ bool Tree::try_rotation(int parent, bool left_child, bool left_stays, double tol
     int& b_link = left_stays ? inner.right : inner.left;
     const Node &a = nodes_[left_stays ? inner.left : inner.right], &b = nodes_[b_link], &c = nodes_[c_link];
 
+    visits_ += top.scope.size() + a.scope.size() + b.scope.size() + c.scope.size();
     const std::uint64_t seen = ++stamp_, in_top = ++stamp_, in_b = ++stamp_;
     for (int variable : top.scope) marks_[variable] = in_top;
     for (int variable : b.scope) marks_[variable] = in_b;
     double inner_terms = 1, inner_entries = 1, top_terms = b.entries;
-    trial_.clear();
+    // The marks are as good as random, so this loop looks its factors up and has no branch to mispredict.
+    trial_.resize(std::max(trial_.size(), a.scope.size() + c.scope.size()));
+    int *const trial = trial_.data(), kept = 0;
     for (const Node* part : {&a, &c})
         for (int variable : part->scope) {
             const std::uint64_t mark = std::exchange(marks_[variable], seen);
-            if (mark == seen) continue;
-            const double size = double(sizes_[variable]);
-            inner_terms *= size;
-            if (mark < seen) continue;
-            inner_entries *= size;
-            trial_.push_back(variable);
-            if (mark == in_top) top_terms *= size;
+            const double factors[] = {1, double(sizes_[variable])};
+            inner_terms *= factors[mark != seen], inner_entries *= factors[mark > seen];
+            top_terms *= factors[mark == in_top];
+            trial[kept] = variable, kept += mark > seen;
         }
 
     const auto excess = [cap](double entries) { return entries > cap ? entries * OVER_CAP_SECONDS : 0; };
@@ -171,15 +172,17 @@ bool Tree::try_rotation(int parent, bool left_child, bool left_stays, double tol
     const double after = step_seconds(a.entries, c.entries, inner_entries, inner_terms) +
                          step_seconds(inner_entries, b.entries, top.entries, top_terms) + excess(inner_entries);
     if (!(after < before * tolerance)) return false;
-    inner.scope.swap(trial_);
+    inner.scope.clear();
+    for (int variable : std::span(trial, kept)) inner.scope.push_back(variable);
     inner.entries = inner_entries, inner.terms = inner_terms, top.terms = top_terms;
     std::swap(b_link, c_link);
     return true;
 }
 
-void Tree::rotate(int sweeps, double heat, double focus, double cap, std::uint64_t seed) {
+double Tree::rotate(int sweeps, double heat, double focus, double cap, std::uint64_t seed) {
     std::minstd_rand random(std::uint32_t(seed) * 2654435761u + 1);
     std::vector<int> active;
+    visits_ = 0;
     for (int sweep = 0; sweep < sweeps; ++sweep) {
         if (sweep % 8 == 0) {
             const double least = seconds() * focus;
@@ -189,6 +192,7 @@ void Tree::rotate(int sweeps, double heat, double focus, double cap, std::uint64
         }
         const float temperature = float(heat * (1 - (sweep + 1) / (0.97 * sweeps)));
         bool changed = false;
+        visits_ += VISITS_PER_ROTATION * active.size() * (temperature > 0 ? 1 : 4) + nodes_.size() / 4;
         for (int node : active) {
             if (temperature <= 0) {
                 for (int move = 0; move < 4; ++move) changed |= try_rotation(node, move & 1, move & 2, 0.999, cap);
@@ -204,6 +208,7 @@ void Tree::rotate(int sweeps, double heat, double focus, double cap, std::uint64
         }
         if (temperature <= 0 && !changed) break;
     }
+    return double(visits_);
 }
 
 void Tree::assign(int variable) {

@@ -26,7 +26,8 @@ public:
 
     // Sweeps of rotations, cooling from `heat` to none. An entry of a table larger than `cap` counts many times over.
     // Steps below `focus` times the whole cost are left alone.
-    void rotate(int sweeps, double heat, double focus, double cap, std::uint64_t seed);
+    // Returns its work, in visits to a variable of a scope.
+    double rotate(int sweeps, double heat, double focus, double cap, std::uint64_t seed);
 
     void assign(int variable);  // takes a variable out of every scope
     double seconds() const;     // of the first pass, on one thread
@@ -76,8 +77,8 @@ private:
     int root_ = -1;
 
     std::vector<std::uint64_t> marks_;
-    std::uint64_t stamp_ = 0;
-    Layout trial_;
+    std::uint64_t stamp_ = 0, visits_ = 0;
+    Scope trial_;
 };
 
 // The product of these slots, with every variable outside `scope` eliminated by `op`. Small tables go first.

@@ -6,16 +6,13 @@
 #include <algorithm>
 
 #include "arrays.hpp"
-#include "ordering/deadline.hpp"
+#include "common/budget.hpp"
 #include "runtime/team.hpp"
 #include "sampling/particles.hpp"
 
 namespace bucketwise::sampling {
 
 namespace {
-
-using ordering::Deadline;
-using ordering::Timer;
 
 std::span<const double> entries(const Array& table) { return {table.data(), table.size()}; }
 
@@ -41,9 +38,8 @@ void make_guide(MiniBuckets* guide, const Tables& tables, const Layout& layout) 
 }
 
 bool tighten(MiniBuckets& guide, double seconds) {
-    const Deadline deadline(seconds);
-    Timer timer(deadline, check_signals);
-    return guide.tighten([&] { return timer.left() > 0; });
+    Budget budget(check_signals, seconds);
+    return guide.tighten([&] { return budget.left() > 0; });
 }
 
 void make_sampler(Sampler* sampler, MiniBuckets& guide, const Scopes& scopes, const std::vector<Array>& tables,
@@ -62,9 +58,8 @@ void check_particles(int particles) {
 
 std::vector<double> find_anchors(Sampler& sampler, int particles, std::uint64_t seed, double seconds) {
     check_particles(particles);
-    const Deadline deadline(seconds);
-    Timer timer(deadline, check_signals);
-    return sampler.find_anchors(particles, seed, [&] { return timer.left() > 0; });
+    Budget budget(check_signals, seconds);
+    return sampler.find_anchors(particles, seed, [&] { return budget.left() > 0; });
 }
 
 auto run(const Sampler& sampler, int particles, int sweeps, int anchor, const std::vector<std::uint64_t>& seeds,
@@ -74,17 +69,15 @@ auto run(const Sampler& sampler, int particles, int sweeps, int anchor, const st
     std::vector<double> results(seeds.size() * width);
     {
         nb::gil_scoped_release unlocked;
-        const Deadline deadline(seconds);
-        Timer timer(deadline, check_signals);
+        Budget budget(check_signals, seconds);
         Team team(threads);
         const auto job = [&](std::int64_t task, int member) {
-            const auto proceed = [&] {
-                return !team.failed() && (member == 0 ? timer.left() > 0 : deadline.elapsed() < seconds);
-            };
+            Budget own = budget.part([] {});
+            const auto proceed = [&] { return !team.failed() && (member == 0 ? budget : own).left() > 0; };
             const std::span<double> result(&results[task * width], width);
             if (!proceed() || !sampler.run({particles, sweeps, anchor}, seeds[task], result, proceed)) result[0] = NAN;
         };
-        team.share(static_cast<std::int64_t>(seeds.size()), job, [&] { timer.left(); });
+        team.share(static_cast<std::int64_t>(seeds.size()), job, [&] { budget.left(); });
     }
     return to_numpy(std::move(results), {seeds.size(), width});
 }

@@ -34,7 +34,9 @@ class CostModel:
     # Planning
     planned_table: float = 8e-6  # simplifying a table and ordering its variables, or planning a query with it
     simplified_entry: float = 30e-9
-    rotated_step: float = 15e-9  # in one sweep over a tree
+    rotation_visit: float = 2.6e-9  # to one variable of a scope, in trying a rotation of a tree of steps
+    lowered_step: float = 1.5e-6  # from a tree into a program, with its place in the arena
+    unrolled_table: float = 30e-6  # making one table of one step of a dynamic network
     mini_bucket: float = 40e-6  # writing the steps of one bucket
     mini_bucket_entry: float = 4e-9  # running one, in logarithms
 

@@ -1,11 +1,15 @@
 """Pruning, forecasts, refusals, options and the cache."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from strategies import clique, grid
 
 import bucketwise as bw
 from bucketwise.planning import cache, planner
+from bucketwise.planning.options import resolve_options
+from bucketwise.queries.marginals import marginals_problem
 
 TEXTBOOK = bw.example("textbook")
 
@@ -115,3 +119,15 @@ def test_long_clauses_make_an_own_order_no_wider_than_their_tables_would():
     assert bw.probability(model, clauses, order=model.names).log10 == pytest.approx(
         bw.probability(model, clauses).log10
     )
+
+
+@pytest.mark.parametrize("memory", [None, "200K"])
+def test_a_plan_repeats_while_other_threads_take_the_cores(memory):
+    def steps(_):
+        model = grid(18, 18)  # wide enough for an order search, annealed steps and a second choice of slices
+        settings = resolve_options(model, {"memory": memory, "threads": 2})
+        return planner.plan(marginals_problem(model, None, None), settings).program.steps()
+
+    alone = steps(None)
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(steps, range(3))) == [alone] * 3

@@ -66,11 +66,12 @@ def anneal(
     """An order no worse than `order`, by simulated annealing from `temperature` (in bits), hurried to end in time."""
 
 def search(
-    graph: Graph, start: Sequence[int], by_width: bool, seconds: float, threads: int, report: _Report, /
+    graph: Graph, start: Sequence[int], by_width: bool, work: float, seconds: float, threads: int, report: _Report, /
 ) -> None:
-    """Improve `start` until the time is up, or the work has long stopped falling.
+    """Improve `start` until each thread has spent `work`, `seconds` have passed, or the order has stopped improving.
 
-    `report` gets orders, each no worse than the last, in the calling thread. It returns the new `seconds`.
+    Work is counted, in the seconds of `cost_model.py`, so the result repeats unless `seconds` run out.
+    `report` gets each better order, in the calling thread. It returns the new `work`.
     """
 
 def pass_seconds(graph: Graph, /) -> float:

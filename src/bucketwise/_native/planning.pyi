@@ -87,10 +87,10 @@ class Tree:
         /,
     ) -> None: ...
     def copy(self) -> Tree: ...
-    def rotate(self, sweeps: int, heat: float = 0, focus: float = 0, cap: float = 1e300, seed: int = 0) -> None:
+    def rotate(self, sweeps: int, heat: float = 0, focus: float = 0, cap: float = 1e300, seed: int = 0) -> float:
         """Regroup the steps, cooling from `heat`. Tables over `cap` entries cost extra.
 
-        Steps below `focus` times the whole cost are left alone.
+        Steps below `focus` times the whole cost are left alone. Returns its work, in visits to a variable.
         """
     def assign(self, variable: int, /) -> None: ...
     def cutset(self, cap: float, favour: Sequence[float], /) -> list[int]:

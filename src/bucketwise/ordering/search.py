@@ -54,25 +54,37 @@ def quick(graph: native.Graph, *, seconds: float = inf) -> Candidate:
     return min(best, reduction.extend(found.order), key=work)
 
 
-def search(graph: native.Graph, start: Candidate, budget: Callable[[Candidate], float], threads: int) -> Candidate:
-    """The order of least work found in `budget(best)` seconds in all, or sooner where more search looks useless.
+def search(
+    graph: native.Graph, start: Candidate, effort: Callable[[Candidate], float], threads: int, *, seconds: float = inf
+) -> Candidate:
+    """The order of least work that `effort(best)` finds, which is asked again after each improvement.
 
-    The budget is asked again after each improvement, in the calling thread.
+    The effort is counted work on each thread, in the seconds of `cost_model.py`. So the same call gives the same order,
+    unless `seconds` run out on the clock. It ends sooner where more search looks useless.
     """
-    return _improve(graph, start, budget, threads, least_width=None)
+    return _improve(graph, start, effort, seconds, threads, least_width=None)
 
 
 def narrowest(graph: native.Graph, start: Candidate, least_width: int, seconds: float, threads: int) -> Candidate:
     """The order of least induced width found in `seconds`. It ends at once on reaching `least_width`, a lower bound."""
-    return _improve(graph, start, lambda best: seconds if best.induced_width > least_width else 0, threads, least_width)
+
+    def effort(best: Candidate) -> float:
+        return inf if best.induced_width > least_width else 0
+
+    return _improve(graph, start, effort, seconds, threads, least_width)
 
 
 def _improve(
-    graph: native.Graph, best: Candidate, budget: Callable[[Candidate], float], threads: int, least_width: int | None
+    graph: native.Graph,
+    best: Candidate,
+    effort: Callable[[Candidate], float],
+    seconds: float,
+    threads: int,
+    least_width: int | None,
 ) -> Candidate:
     """Searches the reduced graph, for width where `least_width` is given, and judges each order on the whole graph."""
-    began, allowed = perf_counter(), budget(best)
-    if allowed <= native.pass_seconds(graph):
+    end, allowed, reducing = perf_counter() + seconds, effort(best), native.pass_seconds(graph)
+    if min(allowed, seconds) <= reducing:
         return best
     if least_width is None:
         reduction, cost = Reduction.for_work(graph, best.work), work
@@ -81,15 +93,14 @@ def _improve(
     start = reduction.restrict(best.order).order
     if len(start) <= 1:
         return min(best, reduction.extend(start), key=cost)
-    spent = perf_counter() - began
 
     def report(order: list[int]) -> float:
         nonlocal best, allowed
         if cost(whole := reduction.extend(order)) < cost(best):
-            best, allowed = whole, budget(whole)
-        return allowed - spent
+            best, allowed = whole, effort(whole)
+        return allowed
 
-    native.search(reduction.graph, start, least_width is not None, allowed - spent, threads, report)
+    native.search(reduction.graph, start, least_width is not None, allowed, end - perf_counter(), threads, report)
     return best
 
 

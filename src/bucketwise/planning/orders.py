@@ -9,13 +9,14 @@ from bucketwise._native.ordering import Graph
 from bucketwise.cost_model import COSTS
 from bucketwise.ordering.heuristics import Candidate, follow, greedy
 from bucketwise.ordering.search import quick, search
+from bucketwise.planning.effort import Effort
 from bucketwise.planning.options import Settings
 
 # The search may take this share of the run that it is to shorten.
 SEARCH_SHARE = 0.35
-# A run shorter than this is not worth a search, so its order never depends on the clock.
-LEAST_SEARCHED_SECONDS = 0.008
-MOST_SEARCH_SECONDS = 30.0
+LEAST_SEARCHED_SECONDS = 0.008  # a shorter run is not worth a search
+# Orders seldom improve after a few seconds. So a longer search needs a run of which it is a far smaller share.
+USUAL_SEARCH_SECONDS, LONG_SEARCH_SHARE, MOST_SEARCH_SECONDS = 4.0, 0.01, 30.0
 # What is spent on a query that seems to be beyond the time limit, before giving up on it.
 DOUBT_SECONDS = 2.5
 
@@ -30,17 +31,23 @@ def first_order(graph: Graph, names: Sequence[str], settings: Settings) -> Candi
     return found
 
 
-def improved(graph: Graph, start: Candidate, settings: Settings, passes: float = 1) -> Candidate:
+def improved(
+    graph: Graph, start: Candidate, settings: Settings, passes: float = 1, effort: Effort | None = None
+) -> Candidate:
     """Search for as long as the run, at `passes` times the work of the first pass, is long against the search."""
+    if not is_worth_improving(start, settings, passes):
+        return start
+    most = effort.left if effort else settings.time_limit / 4
 
-    left = settings.seconds_left
-
-    def budget(best: Candidate) -> float:
+    def work_for(best: Candidate) -> float:
         seconds = best.work * COSTS.entry * passes
-        most = DOUBT_SECONDS if seconds > settings.time_limit else MOST_SEARCH_SECONDS
-        return min(SEARCH_SHARE * seconds, most, left / 4)
+        patient = min(max(USUAL_SEARCH_SECONDS, LONG_SEARCH_SHARE * seconds), MOST_SEARCH_SECONDS)
+        return min(SEARCH_SHARE * seconds, DOUBT_SECONDS if seconds > settings.time_limit else patient, most)
 
-    return search(graph, start, budget, settings.threads) if is_worth_improving(start, settings, passes) else start
+    found = search(graph, start, work_for, settings.threads, seconds=(settings.deadline - monotonic()) / 4)
+    if effort:
+        effort.spend(work_for(found))
+    return found
 
 
 def is_worth_improving(order: Candidate, settings: Settings, passes: float) -> bool:

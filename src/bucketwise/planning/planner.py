@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import replace
+from math import inf
 from typing import NamedTuple
 
 from bucketwise._native.ordering import ABSENT, KEPT
@@ -12,6 +13,7 @@ from bucketwise.cost_model import COSTS
 from bucketwise.ordering.heuristics import Candidate
 from bucketwise.planning.buckets import bucket_tree, one_message
 from bucketwise.planning.cache import Cache
+from bucketwise.planning.effort import Effort
 from bucketwise.planning.forecast import Forecast, array_operation_seconds, refusal, whole
 from bucketwise.planning.fusing import fused
 from bucketwise.planning.lowering import lower
@@ -27,6 +29,9 @@ HOPELESS_WORK = 1e21
 ENTRIES_FOR_TABLE = 100  # the steps of one more small table take as long as this much work
 # A repeated query is planned as if it ran this many times, or for this long in all.
 REPEATED_CALLS, REPEATED_SECONDS = 1000, 1.0
+# The counted work for regrouping the steps of one order and choosing its slices. A time limit of hours buys more.
+COMPILING_SECONDS, LONG_COMPILING_SHARE = 6.0, 1 / 600
+FUSING_SHARE = 0.25  # of that, before any variable is conditioned on
 
 
 class Draft(NamedTuple):
@@ -174,6 +179,11 @@ def _passes(question: Question, order: Candidate) -> float:
     return passes * max(calls, 1)
 
 
+def _compiling_effort(time_limit: float) -> Effort:
+    longer = LONG_COMPILING_SHARE * time_limit if time_limit < inf else 0
+    return Effort(min(max(COMPILING_SECONDS, longer), time_limit / 4))
+
+
 def refuse_hopeless(order: Candidate, settings: Settings, slowness: float = 1, advice: str = "") -> None:
     """Refuse an order that is not worth a program, with the figures that the order alone gives."""
     if order.work > HOPELESS_WORK:
@@ -194,12 +204,13 @@ def compile_plan(question: Question, reduced: ReducedProblem, order: Candidate, 
         chosen = unsliced = lower(question, reduced, order, settings, buckets)
     else:
         tree = Tree(reduced.sizes, reduced.scopes, order.order, reduced.levels, reduced.operators, reduced.keep)
-        tree = fused(tree, settings, _passes(question, order))
+        effort = _compiling_effort(settings.time_limit)
+        tree = fused(tree, settings, effort.part(FUSING_SHARE), _passes(question, order))
         chosen = unsliced = lower(question, reduced, order, settings, tree)
         if unsliced.forecast.peak_bytes > settings.memory or settings.client is not None:
             from bucketwise.planning.slicing import fitted
 
-            chosen = fitted(question, unsliced, tree, settings)
+            chosen = fitted(question, unsliced, tree, settings, effort)
     if not chosen.forecast.fits:
         sliced = chosen.forecast if chosen.forecast.slices > 1 else None
         raise refusal(replace(unsliced.forecast, fits=False), settings, sliced, question.advice)

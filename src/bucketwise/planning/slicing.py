@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import partial
 from math import log, prod
 from random import Random
-from time import perf_counter
 
 from bucketwise._native.ordering import ABSENT
 from bucketwise._native.planning import Tree
+from bucketwise.cost_model import COSTS
 from bucketwise.models.factor_graph import Scope
 from bucketwise.ordering.heuristics import Candidate, measure
 from bucketwise.planning.buckets import bucket_tree
+from bucketwise.planning.effort import Effort
 from bucketwise.planning.forecast import in_turn
 from bucketwise.planning.fusing import fused
 from bucketwise.planning.lowering import lower
@@ -33,23 +34,25 @@ CHECKPOINTING_SLOWNESS = 1.6
 BYTES_FOR_ENTRY = 32  # of a part's largest message, with the others that are alive beside it
 # Slices are chosen again, for a share of their time, if they are long and this many times slower than the whole.
 TOLERATED_SLOWNESS, LEAST_RESLICED_SECONDS = 2, 0.3
-RESLICING_SHARE, MOST_RESLICING_SECONDS, MOST_FAILURES = 0.2, 20.0, 5
+RESLICING_SHARE, MOST_FAILURES = 0.2, 5
+FIRST_SLICING_SHARE = 0.5  # of the effort, for the first cutset; the rest is for choosing again
 
 Lowering = Callable[[Tree, Scope], Plan]
 
 
-def fitted(question: Question, unsliced: Plan, tree: Tree, settings: Settings) -> Plan:
+def fitted(question: Question, unsliced: Plan, tree: Tree, settings: Settings, effort: Effort) -> Plan:
     """The plan within the memory limit, or the last attempt at one. Separate wide parts are sliced apart."""
     parts = [] if question.listed else _wide_parts(unsliced.reduced, unsliced.order, settings.memory)
     if not parts:
-        return _sliced(question, unsliced, tree, settings)
-    plans = []
+        return _sliced(question, unsliced, tree, settings, effort)
+    plans: list[Plan] = []
     for reduced in parts:
         order = measure(
             reduced.graph(), [variable for variable in unsliced.order.order if reduced.levels[variable] >= 0]
         )
-        tree = fused(_tree(reduced, order), settings, question.passes)
-        plans.append(_sliced(question, lower(question, reduced, order, settings, tree), tree, settings))
+        own = effort.part(1 / (len(parts) - len(plans)))
+        tree = fused(_tree(reduced, order), settings, own.part(0.25), question.passes)
+        plans.append(_sliced(question, lower(question, reduced, order, settings, tree), tree, settings, own))
         if not plans[-1].forecast.fits:
             break
     return replace(unsliced, forecast=in_turn([each.forecast for each in plans], settings), parts=tuple(plans))
@@ -72,21 +75,24 @@ def _tree(reduced: ReducedProblem, order: Candidate) -> Tree:
     return Tree(reduced.sizes, reduced.scopes, order.order, reduced.levels, reduced.operators, reduced.keep)
 
 
-def _sliced(question: Question, unsliced: Plan, tree: Tree, settings: Settings) -> Plan:
+def _sliced(question: Question, unsliced: Plan, tree: Tree, settings: Settings, effort: Effort) -> Plan:
     start, lowering = unsliced, partial(lower, question, unsliced.reduced, unsliced.order, settings)
     if question.checkpoints and unsliced.forecast.peak_bytes > settings.memory:
         seconds = min(settings.time_limit, CHECKPOINTING_SLOWNESS * unsliced.forecast.estimated_seconds)
-        few = slice_to_fit(unsliced, tree.copy(), settings, lowering, seconds)
+        few = slice_to_fit(unsliced, tree.copy(), settings, lowering, seconds, effort.part(FIRST_SLICING_SHARE))
         if few.forecast.fits and few.forecast.estimated_seconds <= seconds:
             return few
         # Where a few slices will not do, it is cheaper to keep less for the second pass and compute the rest again.
         lowering = partial(lowering, checkpointing=True)
         start = lowering(tree, ())
-    sliced = slice_to_fit(start, tree, settings, lowering, HOPEFUL_OVERRUN * settings.time_limit)
-    return resliced(sliced, unsliced, settings, lowering)
+    seconds = HOPEFUL_OVERRUN * settings.time_limit
+    sliced = slice_to_fit(start, tree, settings, lowering, seconds, effort.part(FIRST_SLICING_SHARE))
+    return resliced(sliced, unsliced, settings, lowering, effort)
 
 
-def slice_to_fit(plan: Plan, tree: Tree, settings: Settings, lowering: Lowering, seconds: float) -> Plan:
+def slice_to_fit(
+    plan: Plan, tree: Tree, settings: Settings, lowering: Lowering, seconds: float, effort: Effort
+) -> Plan:
     """Condition on one variable after another, and regroup the steps for what is left, until the program fits.
 
     The plan that is returned does not fit if the slices would take more than `seconds`, or if no variable is left.
@@ -101,32 +107,35 @@ def slice_to_fit(plan: Plan, tree: Tree, settings: Settings, lowering: Lowering,
         # The effort is shared among the variables that are still to come, about one for each halving.
         rounds = 2 + max(0, log(plan.forecast.peak_bytes / settings.memory, 2))
         slices = plan.forecast.slices * plan.reduced.sizes[variable]
-        tree = fused(tree, settings, slices / rounds, cap=max(tree.largest / 2, settings.memory / 32))
+        cap = max(tree.largest / 2, settings.memory / 32)
+        tree = fused(tree, settings, effort.part(1 / rounds), slices / rounds, cap)
         plan = lowering(tree, (*plan.cutset, variable))
+        effort.spend(len(plan.program) * COSTS.lowered_step)
         if plan.forecast.fits or not fitting.forecast.fits:
             fitting = plan
     return fitting
 
 
-def resliced(best: Plan, unsliced: Plan, settings: Settings, lowering: Lowering) -> Plan:
+def resliced(best: Plan, unsliced: Plan, settings: Settings, lowering: Lowering, effort: Effort) -> Plan:
     """Where slicing has cost much, keep the first variables of the cutset, order the rest anew, and slice again."""
     if not best.cutset or settings.order is not None or best.forecast.peak_bytes > settings.memory:
         return best
-    began, random, failures = perf_counter(), Random(0), 0
+    at_first, random, failures = effort.left, Random(0), 0
     while failures < MOST_FAILURES:
         seconds = best.forecast.estimated_seconds
-        budget = min(RESLICING_SHARE * seconds, MOST_RESLICING_SECONDS, settings.seconds_left / 10)
+        left = min(RESLICING_SHARE * seconds - (at_first - effort.left), effort.left)
         worst = max(LEAST_RESLICED_SECONDS, TOLERATED_SLOWNESS * unsliced.forecast.estimated_seconds)
-        if not settings.tuning.reslice and (seconds < worst or perf_counter() - began > budget):
+        if not settings.tuning.reslice and (seconds < worst or left <= 0):
             break
         kept = best.cutset[: random.randint(1, len(best.cutset))]
         reduced = replace(
             best.reduced, levels=[ABSENT if v in kept else level for v, level in enumerate(best.reduced.levels)]
         )
-        hurried = replace(settings, time_limit=min(budget / 5, 4))
-        order = improved(reduced.graph(), first_order(reduced.graph(), (), settings), hurried, best.forecast.slices)
-        tree = fused(_tree(reduced, order), settings)
-        rival = slice_to_fit(lowering(tree, kept), tree, settings, lowering, seconds)
+        attempt, graph = Effort(left / 3, effort), reduced.graph()
+        attempt.spend(len(reduced.scopes) * COSTS.planned_table)
+        order = improved(graph, first_order(graph, (), settings), settings, best.forecast.slices, attempt.part(0.25))
+        tree = fused(_tree(reduced, order), settings, attempt.part(0.25))
+        rival = slice_to_fit(lowering(tree, kept), tree, settings, lowering, seconds, attempt)
         if rival.forecast.peak_bytes <= settings.memory:
             if settings.tuning.reslice:
                 return rival

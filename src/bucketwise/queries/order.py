@@ -124,7 +124,7 @@ def order(
     seconds = end - perf_counter()
     if isinstance(model, Graph):
         return task.result(narrowest(task.graph, best, task.floor, seconds, settings.threads))
-    return task.result(search(task.graph, best, lambda _: seconds, settings.threads))
+    return task.result(search(task.graph, best, lambda _: inf, settings.threads, seconds=seconds))
 
 
 def compare_orders(model: Model, evidence: Evidence = None, *, blocks: Iterable[Names] = ()) -> Comparison:

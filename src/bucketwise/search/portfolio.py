@@ -177,8 +177,8 @@ class Portfolio:
         before, left = self.draft.order, self.settings.seconds_left
         if self.plan or self.seconds() > MOST_ORDER_GAIN * min(left, 100 * self.spent()):
             return
-        seconds = min(self._order_share * round_seconds, left / 4)
-        order = search(self.draft.reduced.graph(), before, lambda _: seconds, self.settings.threads)
+        effort, graph = min(self._order_share * round_seconds, left / 4), self.draft.reduced.graph()
+        order = search(graph, before, lambda _: effort, self.settings.threads, seconds=left / 4)
         self.draft = self.draft._replace(order=order)
         if order.work > before.work / 2:
             self._order_share /= 2

@@ -148,3 +148,10 @@ def test_memory_does_not_grow_with_the_file(cli, folder, monkeypatch, words):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.3 * peaks[1]
+
+
+def test_unrolling_that_would_pass_the_time_limit_is_refused(cli, folder):
+    status, out, err = cli.run("pr", "weather.xdsl", "--steps", 1_000_000, "--time-limit", 5)
+    assert (status, out) == (4, "")
+    assert "unrolling takes about" in err
+    assert cli.json("pr", "weather.xdsl", "--steps", 50, "--time-limit", 600)["log10"] == pytest.approx(0)

@@ -11,6 +11,7 @@ import pytest
 from strategies import clique
 
 import bucketwise as bw
+from bucketwise.execution import progress
 from bucketwise.planning import options
 from bucketwise.planning.options import Tuning
 
@@ -118,3 +119,11 @@ def test_solutions_are_simplified_as_counts_are():
     equal = [bw.Relation(pair, [("0", "0"), ("1", "1")]) for pair in itertools.combinations(variables, 2)]
     found = bw.solutions(bw.ConstraintNetwork(equal))
     assert sorted("".join(each.values()) for each in found) == ["0" * 40, "1" * 40]
+
+
+def test_the_status_line_shows_its_text_as_it_is_and_is_wiped(capsys, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    with progress.status_line() as show:
+        show("[red]1 <= cost :smile:")
+    out, err = capsys.readouterr()
+    assert (out, "[red]1 <= cost :smile:" in err, err.endswith("\x1b[2K")) == ("", True, True)

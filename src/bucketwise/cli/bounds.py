@@ -11,7 +11,7 @@ from bucketwise.algebra.tabular import assignment_sheet
 from bucketwise.cli.command import Reply, finite
 from bucketwise.cli.request import Request
 from bucketwise.errors import QueryError
-from bucketwise.search.watching import is_terminal, status_line
+from bucketwise.execution.progress import is_terminal, status_line
 
 
 def bounded(request: Request, task: str, variables: list[str] | None = None) -> Reply:

@@ -5,9 +5,14 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
 
 from bucketwise.planning.options import Settings
+
+if TYPE_CHECKING:
+    from rich.live import Live
 
 Report = Callable[[float], None]
 
@@ -49,6 +54,28 @@ def showing(settings: Settings, seconds: float, label: str) -> Iterator[Report |
             yield lambda done: bar.update(task, completed=done, refresh=True)
 
 
+def is_terminal() -> bool:
+    return bool(sys.stderr and not sys.stderr.closed and sys.stderr.isatty())
+
+
+@contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """A function that rewrites one line of standard error. The line is wiped at the end."""
+    with ExitStack() as ending:
+
+        @cache
+        def live() -> Live:  # most searches end before they show anything, and so never import Rich
+            from rich.console import Console
+            from rich.live import Live
+
+            console = Console(stderr=True, force_terminal=True, markup=False, emoji=False, highlight=False)
+            return ending.enter_context(
+                Live(console=console, transient=True, auto_refresh=False, redirect_stdout=False)
+            )
+
+        yield lambda text: live().update(text, refresh=True)
+
+
 def part(report: Report | None, start: float, length: float) -> Report | None:
     """The report for one part of a longer run."""
     return report and (lambda done: report(start + length * done))
@@ -57,5 +84,5 @@ def part(report: Report | None, start: float, length: float) -> Report | None:
 def _is_shown(settings: Settings, seconds: float) -> bool:
     """By default, a run that is forecast to be long shows a bar in a terminal."""
     if settings.progress is None:
-        return seconds > LEAST_SHOWN_SECONDS and bool(sys.stderr and not sys.stderr.closed and sys.stderr.isatty())
+        return seconds > LEAST_SHOWN_SECONDS and is_terminal()
     return bool(settings.progress)

@@ -14,7 +14,7 @@ from time import monotonic
 from bucketwise.cost_model import COSTS
 from bucketwise.errors import OutOfTime, TooLarge
 from bucketwise.execution.outcome import Outcome
-from bucketwise.execution.progress import LEAST_SHOWN_SECONDS
+from bucketwise.execution.progress import LEAST_SHOWN_SECONDS, is_terminal, status_line
 from bucketwise.ordering.search import quick, search
 from bucketwise.planning.forecast import Forecast, bytes_text, seconds_text, whole
 from bucketwise.planning.options import Settings
@@ -25,8 +25,7 @@ from bucketwise.problems.reduced import ReducedProblem
 from bucketwise.problems.simplify import simplify
 from bucketwise.search.maximizer import Maximizer, maximizer
 from bucketwise.search.solve import eliminated
-from bucketwise.search.solver import Bracket, Solver
-from bucketwise.search.watching import gap_text, is_terminal, status_line
+from bucketwise.search.solver import Bracket, Solver, gap_text
 
 # The search gets this share of the time that elimination would take, or less where there is little to win.
 SEARCH_SHARE, QUICK_SEARCH_SHARE = 0.45, 0.15

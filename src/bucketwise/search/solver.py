@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from math import log
 from typing import NamedTuple, Protocol
 
 from bucketwise.execution.outcome import Outcome
+from bucketwise.problems.problem import Arithmetic
 
 
 class Bracket(NamedTuple):
@@ -32,3 +34,13 @@ class Solver(Protocol):
 
     def improve(self, seconds: float) -> None:
         """Search for about this long, or until the answer is proved."""
+
+
+def gap_text(bracket: Bracket, arithmetic: Arithmetic) -> str:
+    """
+    >>> gap_text(Bracket(-12.0, -9.5), Arithmetic.SCORES)
+    '9.5 <= cost <= 12'
+    """
+    if arithmetic is Arithmetic.SCORES:
+        return f"{0.0 - bracket.upper:.12g} <= cost <= {0.0 - bracket.lower:.12g}"
+    return f"{bracket.lower / log(10):.10g} <= log10 <= {bracket.upper / log(10):.10g}"

@@ -21,7 +21,7 @@ def model_html(model: Model) -> str:
     heading, table = f"<p><b>{escape(repr(model).strip('<>'))}</b></p>", as_html(_sheet(model), MOST_ROWS)
     if not (find_spec("pygraphviz") and 0 < len(model.variables) <= MOST_DRAWN and Outline.of(model).fits()):
         return heading + table
-    svg = b64encode(structure(model, None, Focus((), 0, ())).to_svg().encode()).decode()
+    svg = b64encode(structure(model, Focus((), 0, ()), {}).to_svg().encode()).decode()
     picture = f'<img alt="The graph of the model" style="max-width:100%" src="data:image/svg+xml;base64,{svg}">'
     return f"{heading}{picture}<details><summary>Variables</summary>{table}</details>"
 

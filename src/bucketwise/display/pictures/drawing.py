@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from bucketwise.algebra.names import folded, listing, suggestion
 from bucketwise.algebra.semirings import Semiring
 from bucketwise.algebra.variables import Names, names_of
-from bucketwise.display.pictures import charts, networks, orders
+from bucketwise.display.pictures import beliefs, charts, orders
 from bucketwise.display.pictures.outline import Focus
 from bucketwise.display.pictures.picture import Picture
 from bucketwise.display.traces.tracing import trace
@@ -79,9 +79,9 @@ def draw(
     settings = resolve_options(model, options)
     focus = Focus(model.indices(around), radius, list(resolve(model, given).states))
     if kind == "network" and isinstance(model, BayesianNetwork | MarkovNetwork):
-        return networks.beliefs(model, given, focus, options)
+        return beliefs.beliefs(model, given, focus, options)
     if kind in ("network", "structure"):
-        return networks.structure(model, given, focus)
+        return beliefs.observed_structure(model, given, focus)
     variables = None if variables is None else names_of(variables)
     found = trace(model, task, given, variables=variables, numbers=False, **options)
     if kind == "buckets":

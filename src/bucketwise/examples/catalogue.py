@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from bucketwise.algebra.names import hyphenated, listing, suggestion
 from bucketwise.errors import QueryError
+
+if TYPE_CHECKING:
+    from bucketwise.models.constraints import ConstraintNetwork
+    from bucketwise.models.diagrams import InfluenceDiagram
+    from bucketwise.models.networks import BayesianNetwork
 
 # The module beside this one that builds each example, in a function of the same name.
 EXAMPLES = {
@@ -27,6 +32,16 @@ EXAMPLES = {
 }
 
 
+@overload
+def example(name: Literal["smoking", "textbook", "student", "circuit", "pedigree", "coding"]) -> BayesianNetwork: ...
+@overload
+def example(
+    name: Literal["oil-wildcatter", "oil-sales", "used-car", "pig-farm", "machine-repair", "tiger"],
+) -> InfluenceDiagram: ...
+@overload
+def example(name: Literal["map-colouring"]) -> ConstraintNetwork: ...
+@overload
+def example(name: str) -> BayesianNetwork | InfluenceDiagram | ConstraintNetwork: ...
 def example(name: str) -> Any:
     """A model that ships with the package. The command `bucketwise examples` has a line about each.
 

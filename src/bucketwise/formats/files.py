@@ -16,6 +16,7 @@ from bucketwise.formats.source import MAX_BYTES, FilePath, Source, split_suffix
 if TYPE_CHECKING:
     from bucketwise.models.base import Model
     from bucketwise.models.diagrams import Recall
+    from bucketwise.models.kinds import AnyModel
 
 # The module of this package for each suffix. It has `read(source)`.
 FORMATS = {
@@ -57,7 +58,7 @@ NETA_HEADER = b"// ~->[NETA"
 NETA_ADVICE = "Netica's binary format has no public specification; in Netica, choose File > Save As and a name in .dne"
 
 
-def load(path: FilePath, recall: Recall | None = None) -> Any:
+def load(path: FilePath, recall: Recall | None = None) -> AnyModel:
     """The model in a file, with its annotations and stored findings.
 
     Args:
@@ -83,7 +84,8 @@ def load(path: FilePath, recall: Recall | None = None) -> Any:
     model = _parsed(module, source)
     if recall is not None and not hasattr(model, "with_recall"):
         raise source.error(f"only an influence diagram has a recall, and this is a {type(model).__name__}")
-    return model if recall is None else model.with_recall(recall)
+    loaded: AnyModel = model if recall is None else model.with_recall(recall)
+    return loaded
 
 
 def _parsed(module: ModuleType, source: Source) -> Any:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from time import monotonic
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from bucketwise.algebra.names import listing
 from bucketwise.algebra.variables import Names
@@ -26,11 +26,54 @@ from bucketwise.queries.tasks import task_named
 from bucketwise.search.bounds.anytime import brackets
 from bucketwise.search.solver import Bracket
 
+if TYPE_CHECKING:
+    from bucketwise.queries.decisions.bounds import StrategyInterval
+
 __all__ = ["CostInterval", "Interval", "bounds"]
 
 TASKS = ("pr", "mpe", "mmap", "optimize", "meu")
 
 
+@overload
+def bounds(
+    model: Model,
+    task: Literal["pr", "probability", "mpe", "mmap", "marginal_map"] = ...,
+    evidence: Evidence = ...,
+    *,
+    variables: Names | None = ...,
+    i_bound: int | None = ...,
+    **options: Unpack[Options],
+) -> Iterator[Interval]: ...
+@overload
+def bounds(
+    model: Model,
+    task: Literal["optimize"],
+    evidence: Evidence = ...,
+    *,
+    variables: Names | None = ...,
+    i_bound: int | None = ...,
+    **options: Unpack[Options],
+) -> Iterator[CostInterval]: ...
+@overload
+def bounds(
+    model: Model,
+    task: Literal["meu"],
+    evidence: Evidence = ...,
+    *,
+    variables: Names | None = ...,
+    i_bound: int | None = ...,
+    **options: Unpack[Options],
+) -> Iterator[StrategyInterval]: ...
+@overload
+def bounds(
+    model: Model,
+    task: str,
+    evidence: Evidence = ...,
+    *,
+    variables: Names | None = ...,
+    i_bound: int | None = ...,
+    **options: Unpack[Options],
+) -> Iterator[Interval | CostInterval | StrategyInterval]: ...
 def bounds(
     model: Model,
     task: str = "pr",

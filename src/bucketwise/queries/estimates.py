@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Integral
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import numpy as np
 
@@ -162,6 +162,39 @@ class _Errors(Marginals):
         return super().sheet()._replace(columns=["variable", "state", "standard error"])
 
 
+@overload
+def estimate(
+    model: Network | InfluenceDiagram,
+    task: Literal["marginals", "mar"] = ...,
+    evidence: Evidence = ...,
+    *,
+    variables: Names | None = ...,
+    seed: int | None = ...,
+    samples: int | None = ...,
+    **options: Unpack[Options],
+) -> EstimatedMarginals: ...
+@overload
+def estimate(
+    model: Network | InfluenceDiagram,
+    task: Literal["probability", "pr"],
+    evidence: Evidence = ...,
+    *,
+    variables: Names | None = ...,
+    seed: int | None = ...,
+    samples: int | None = ...,
+    **options: Unpack[Options],
+) -> Estimate: ...
+@overload
+def estimate(
+    model: Network | InfluenceDiagram,
+    task: str,
+    evidence: Evidence = ...,
+    *,
+    variables: Names | None = ...,
+    seed: int | None = ...,
+    samples: int | None = ...,
+    **options: Unpack[Options],
+) -> Estimate | EstimatedMarginals: ...
 def estimate(
     model: Network | InfluenceDiagram,
     task: str = "marginals",

@@ -108,6 +108,8 @@ void bind(nb::module_ module) {
         .value("ADDITIVE", Domain::Additive)
         .value("MODULAR", Domain::Modular);
 
+    module.def("may_start_thread", may_start_thread);
+    module.def("allocate_exception_state", allocate_exception_state);
     module.def("instructions", [] { return instruction_set().name; });
 
     nb::class_<Run>(module, "Run")

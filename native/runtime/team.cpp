@@ -41,9 +41,11 @@ bool address_space_is_limited() { return false; }
 bool room_for_a_thread() { return true; }
 #endif
 
-void allocate_exception_state() { [[maybe_unused]] const volatile bool handling = bool(std::current_exception()); }
-
 }  // namespace
+
+bool may_start_thread() { return !address_space_is_limited() || room_for_a_thread(); }
+
+void allocate_exception_state() { [[maybe_unused]] const volatile bool handling = bool(std::current_exception()); }
 
 Team::~Team() {
     if (threads_.empty()) return;

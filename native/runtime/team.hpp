@@ -15,6 +15,11 @@
 
 namespace bucketwise {
 
+// For a thread that Python starts to run native code: ask the first before starting it, and have the thread call the
+// second before anything else. team.cpp says why.
+bool may_start_thread();
+void allocate_exception_state();
+
 class Team {
 public:
     using Job = std::function<void(std::int64_t task, int member)>;  // member 0 is the caller

@@ -15,6 +15,12 @@ class Domain(Enum):
     ADDITIVE = 2  # the sources are logarithms already; integers stay exact below 2^53
     MODULAR = 3  # the sources are integers, taken modulo a prime from 2^10 to 2^22
 
+def may_start_thread() -> bool:
+    """False if a cap on the address space leaves no room for one."""
+
+def allocate_exception_state() -> None:
+    """For a new thread to call first. The C library would otherwise abort if it lacked the memory for that later."""
+
 def instructions() -> str:
     """The vector instructions in use: "avx512", "avx2" or "portable"."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -41,6 +40,7 @@ from bucketwise.planning.options import Settings
 from bucketwise.planning.plans import Plan
 from bucketwise.problems.problem import Problem
 from bucketwise.search.solve import solve
+from bucketwise.threads import Pool
 
 Solver = Callable[[Problem, Settings], Outcome]
 
@@ -246,7 +246,7 @@ def _in_parts(
             tasks = map_tasks(partial(_answered, work), ((cases.of(rows),) for rows in parts), settings)
             found: Iterator[Answers] = ending.enter_context(closing(tasks))
         elif threads > 1:
-            ending.callback((pool := ThreadPoolExecutor(threads)).shutdown, cancel_futures=True)
+            ending.callback((pool := Pool(threads)).shutdown, cancel_futures=True)
             found = pool.map(here, parts)
         else:
             found = map(here, parts)

@@ -13,6 +13,7 @@ import numpy as np
 
 from bucketwise._native.counting import Answer, Counter, Goal
 from bucketwise._native.ordering import ABSENT, Graph
+from bucketwise._native.runtime import allocate_exception_state
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.scaled import Scaled
 from bucketwise.execution.outcome import Outcome
@@ -21,6 +22,7 @@ from bucketwise.planning.options import Settings
 from bucketwise.problems.problem import MAX, SUM, Arithmetic, Problem
 from bucketwise.problems.reduced import INNER, ReducedProblem, select
 from bucketwise.search.solver import Bracket
+from bucketwise.threads import require_room_for_thread
 
 MOST_JOINT_STATES = 1 << 14  # of the kept variables, which the counter takes as one more variable
 MOST_UNPRUNED_WORK = 2.0**50  # among the variables that no zero constrains; a search would have to do all of it
@@ -115,7 +117,9 @@ class ModelCounter:
         if self.outcome:
             return
         if self._native is None:
-            self._native = self._counter()
+            native = self._counter()
+            require_room_for_thread()
+            self._native = native
             thread = Thread(target=_run, args=(self._native, self._answer), name="bucketwise-count", daemon=True)
             thread.start()
             weakref.finalize(self, _stop, self._native, thread)
@@ -164,6 +168,7 @@ class ModelCounter:
 
 
 def _run(native: Counter, answer: Future[Answer | None]) -> None:
+    allocate_exception_state()
     try:
         answer.set_result(native.run())
     except Exception as error:

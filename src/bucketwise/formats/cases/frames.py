@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from bucketwise.algebra.variables import Variable
 from bucketwise.errors import QueryError, import_extra
 from bucketwise.formats.cases.cells import CaseReader
 from bucketwise.formats.cases.columns import Coded, coded
+from bucketwise.threads import Pool
 
 # What the CSV readers of pandas and Arrow turn into missing values unless they are told not to.
 READ_AS_MISSING = frozenset(["None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "#N/A", "#NA"])
@@ -52,7 +52,7 @@ class FrameCases:
     def coded(self, reader: CaseReader, threads: int, positions: Sequence[int] = ()) -> list[Coded]:
         """The columns that the reader uses. `positions` may list those and then others."""
         used = [self.series(at) for at in positions or reader.used]
-        with ThreadPoolExecutor(threads) as pool:
+        with Pool(threads) as pool:
             columns = list((pool.map if len(self.frame) >= LEAST_THREADED_ROWS else map)(coded_series, used))
         for series, states, column in zip(used, reader.readers, columns, strict=False):
             _refuse_lost_labels(series, states.variable, column)

@@ -31,8 +31,7 @@ double log_largest_sum(const Task& task) {
 }
 
 void find_solution(const Encoding& encoding, double memory, Pacer& pacer, Answer& answer) {
-    Sat sat = encoding.formula.solver(pacer);
-    sat.limit_learned(memory / 2);
+    Sat sat = encoding.formula.solver(memory / 2, pacer);
     if (sat.solve() == Verdict::unsatisfiable) return;
     answer.integer.set(1);
     const auto holds = [&](Literal literal) {
@@ -91,8 +90,7 @@ std::optional<Formula> Counter::search(const Formula& formula, Number& value, An
 
     std::deque<Search<Number>> searches;
     {
-        Sat sat = formula.solver(pacer);
-        sat.limit_learned(LEARNED_SHARE * task_.memory / threads_for(formula));
+        Sat sat = formula.solver(LEARNED_SHARE * task_.memory / threads_for(formula), pacer);
         sat.solve();
         searches.emplace_back(shared, sat);
     }

@@ -27,8 +27,9 @@ struct Formula {
     }
 
     // A solver for its clauses, which tries its model first.
-    Sat solver(Pacer& pacer) const {
+    Sat solver(double learned_bytes, Pacer& pacer) const {
         Sat sat(variables(), clauses, implied, pacer);
+        sat.limit_learned(learned_bytes);
         for (int variable = 0; variable < int(model.size()); ++variable)
             sat.prefer(positive(variable) ^ !model[variable]);
         return sat;

@@ -116,8 +116,7 @@ void set_aside_redundant(Formula& formula, PassSteps& steps, Pacer& pacer) {
 
 // Returns whether there is a model.
 bool probe(Formula& formula, bool shorten, PassSteps& steps, double learned_bytes, Pacer& pacer) {
-    Sat sat = formula.solver(pacer);
-    sat.limit_learned(learned_bytes);
+    Sat sat = formula.solver(learned_bytes, pacer);
     if (sat.solve() == Verdict::unsatisfiable) return false;
     if (std::ranges::count(formula.counted, true) == 0) {  // so all that matters is that there is one
         formula.clauses.clear(), formula.implied.clear();

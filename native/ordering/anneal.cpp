@@ -13,7 +13,7 @@ constexpr int MOST_WIDTH = 900;        // beyond this, costs saturate and can no
 constexpr int STAGES = 32;             // of the cooling schedule
 constexpr double FINAL_TEMPERATURE = 0.05;
 constexpr int SWEEPS_PER_CHECK = 4;
-constexpr double SPLIT_WORK = 120e-9;  // for each vertex and each of its neighbours, as in Budget
+constexpr double SPLIT_WORK = 120e-9;  // counted seconds, for each vertex and each of its neighbours
 
 // A connected part of the bucket tree, within one block. What it receives and what it sends are the same in whatever
 // order its own vertices go, so each subtree is a problem of its own.

@@ -27,7 +27,7 @@ public:
     // An order with no bucket larger than a bag of the cheapest tree.
     Order best_order() const;
 
-    // As in Budget. The first includes the cooling schedule and reading the best order.
+    // In counted seconds (common/budget.hpp). The first includes the cooling schedule and reading the best order.
     double building_work() const { return 200e-6 + 1.2e-6 * double(nodes_.size()); }
     double sweep_work() const { return leaf_count() * (18e-9 + 2.8e-9 * double(groups_.size())); }
 

@@ -153,7 +153,7 @@ private:
         edges_.remove(vertex);
     }
 
-    // As in Budget: for each step through a list, and for each vertex and each of its neighbours at the start.
+    // Counted seconds: for each step through a list, and for each vertex and each of its neighbours at the start.
     static constexpr double STEP_WORK = 8e-9, START_WORK = 120e-9;
     static constexpr std::size_t SHORT_LIST = 32;
     static constexpr std::size_t STEPS_PER_LOOK = 1 << 13;  // at the budget

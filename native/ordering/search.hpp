@@ -8,7 +8,7 @@ namespace bucketwise::ordering {
 
 struct Search {
     bool by_width;  // lower the induced width first; otherwise only the work counts
-    double work;    // that each thread may spend, as in Budget
+    double work;    // that each thread may spend, in counted seconds (common/budget.hpp)
     int threads;
     // Both run on the caller's thread, and may throw. `report` gets each better order, and returns the new `work`.
     std::function<double(const Order&)> report;

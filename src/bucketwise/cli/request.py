@@ -47,11 +47,11 @@ class Request:
             model = _method(model, "with_recall", "--recall needs an influence diagram")(recall)
         if order := given.get("decision_order"):
             model = _method(model, "with_order", "--decision-order needs an influence diagram")(_listed(order))
-        if given.get("steps") is not None or (given.get("unrolls") and hasattr(model, "unroll")):
+        if self._unrolls:
             unroll = _method(model, "unroll", "--steps needs a dynamic network")
-            if 0 < (limit := given.get("time_limit") or 0) <= self._unrolling_seconds():
+            if 0 < (limit := given.get("time_limit") or 0) <= self._unrolling_seconds:
                 raise TooLarge(
-                    f"unrolling takes about {self._unrolling_seconds():.3g} s; the time limit is {limit:g} s. "
+                    f"unrolling takes about {self._unrolling_seconds:.3g} s; the time limit is {limit:g} s. "
                     "Try track, which follows any number of steps, or raise --time-limit."
                 )
             model = unroll(given.get("steps"))
@@ -59,12 +59,18 @@ class Request:
             model = _method(model, "do", "--do needs a Bayesian network")(interventions(texts, model))
         return model
 
+    @cached_property
+    def _unrolls(self) -> bool:
+        """Whether --steps asks for it, or the command unrolls any dynamic network that it is given."""
+        given = vars(self.args)
+        return given.get("steps") is not None or bool(given.get("unrolls") and hasattr(self.loaded, "unroll"))
+
+    @cached_property
     def _unrolling_seconds(self) -> float:
         """The forecast for the unrolling that `model` does, if any. It comes out of the time limit."""
-        given = vars(self.args)
-        if not ((given.get("steps") is not None or given.get("unrolls")) and hasattr(self.loaded, "unroll")):
+        if not (self._unrolls and hasattr(self.loaded, "unroll")):
             return 0
-        steps: int = given.get("steps") or self.loaded.steps or 0
+        steps: int = vars(self.args).get("steps") or self.loaded.steps or 0
         return max(steps, 0) * len(self.loaded.repeating) * COSTS.unrolled_table
 
     @cached_property
@@ -131,7 +137,7 @@ class Request:
             "order": order[0] if order and len(order) == 1 else order,
             "textbook_order": args.textbook_order and _listed(args.textbook_order),
             "memory": args.memory,
-            "time_limit": args.time_limit and args.time_limit - self._unrolling_seconds(),
+            "time_limit": args.time_limit and args.time_limit - self._unrolling_seconds,
             "threads": args.threads,
             "device": args.device,
             "client": args.scheduler and _connected(args.scheduler, self.resources),

@@ -12,6 +12,7 @@ from bucketwise.planning.options import Settings
 
 MOST_UNFUSED = 16  # entries; steps on such tables are all overhead, however they are grouped
 GREEDY_SWEEPS = 12
+FUSING_SHARE = 0.25  # of the effort for a tree, spent on regrouping it before slices are chosen
 ANNEALING_SHARE = 0.15  # of the run that annealing is to shorten
 LEAST_ANNEALED_SECONDS = 0.01  # of a run that gets any annealing
 FIRST_SWEEPS = 100

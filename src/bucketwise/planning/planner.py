@@ -15,7 +15,7 @@ from bucketwise.planning.buckets import bucket_tree, one_message
 from bucketwise.planning.cache import Cache
 from bucketwise.planning.effort import Effort
 from bucketwise.planning.forecast import Forecast, array_operation_seconds, refusal, whole
-from bucketwise.planning.fusing import fused
+from bucketwise.planning.fusing import FUSING_SHARE, fused
 from bucketwise.planning.lowering import lower
 from bucketwise.planning.minibuckets import partition
 from bucketwise.planning.options import Settings
@@ -31,7 +31,6 @@ ENTRIES_FOR_TABLE = 100  # the steps of one more small table take as long as thi
 REPEATED_CALLS, REPEATED_SECONDS = 1000, 1.0
 # The counted work for regrouping the steps of one order and choosing its slices. A time limit of hours buys more.
 COMPILING_SECONDS, LONG_COMPILING_SHARE = 6.0, 1 / 600
-FUSING_SHARE = 0.25  # of that, before any variable is conditioned on
 
 
 class Draft(NamedTuple):

@@ -16,7 +16,7 @@ from bucketwise.ordering.heuristics import Candidate, measure
 from bucketwise.planning.buckets import bucket_tree
 from bucketwise.planning.effort import Effort
 from bucketwise.planning.forecast import in_turn
-from bucketwise.planning.fusing import fused
+from bucketwise.planning.fusing import FUSING_SHARE, fused
 from bucketwise.planning.lowering import lower
 from bucketwise.planning.options import Settings
 from bucketwise.planning.orders import first_order, improved
@@ -35,6 +35,7 @@ BYTES_FOR_ENTRY = 32  # of a part's largest message, with the others that are al
 # Slices are chosen again, for a share of their time, if they are long and this many times slower than the whole.
 TOLERATED_SLOWNESS, LEAST_RESLICED_SECONDS = 2, 0.3
 RESLICING_SHARE, MOST_FAILURES = 0.2, 5
+ORDER_SHARE = 0.25  # of the effort for one more choice of slices, spent on its order
 FIRST_SLICING_SHARE = 0.5  # of the effort, for the first cutset; the rest is for choosing again
 
 Lowering = Callable[[Tree, Scope], Plan]
@@ -51,7 +52,7 @@ def fitted(question: Question, unsliced: Plan, tree: Tree, settings: Settings, e
             reduced.graph(), [variable for variable in unsliced.order.order if reduced.levels[variable] >= 0]
         )
         own = effort.part(1 / (len(parts) - len(plans)))
-        tree = fused(_tree(reduced, order), settings, own.part(0.25), question.passes)
+        tree = fused(_tree(reduced, order), settings, own.part(FUSING_SHARE), question.passes)
         plans.append(_sliced(question, lower(question, reduced, order, settings, tree), tree, settings, own))
         if not plans[-1].forecast.fits:
             break
@@ -133,8 +134,10 @@ def resliced(best: Plan, unsliced: Plan, settings: Settings, lowering: Lowering,
         )
         attempt, graph = Effort(left / 3, effort), reduced.graph()
         attempt.spend(len(reduced.scopes) * COSTS.planned_table)
-        order = improved(graph, first_order(graph, (), settings), settings, best.forecast.slices, attempt.part(0.25))
-        tree = fused(_tree(reduced, order), settings, attempt.part(0.25))
+        order = improved(
+            graph, first_order(graph, (), settings), settings, best.forecast.slices, attempt.part(ORDER_SHARE)
+        )
+        tree = fused(_tree(reduced, order), settings, attempt.part(FUSING_SHARE))
         rival = slice_to_fit(lowering(tree, kept), tree, settings, lowering, seconds, attempt)
         if rival.forecast.peak_bytes <= settings.memory:
             if settings.tuning.reslice:

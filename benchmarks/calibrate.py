@@ -16,13 +16,13 @@ from harness import best_of, table, timed
 import bucketwise as bw
 from bucketwise._native.planning import Tree
 from bucketwise._native.runtime import Run, instructions
-from bucketwise.cost_model import COSTS
-from bucketwise.execution.native import NativeExecutor, first_domain
-from bucketwise.execution.reading import run_plan
-from bucketwise.planning import planner
-from bucketwise.planning.options import Tuning, default_settings
-from bucketwise.problems.problem import MiniBuckets, Question
-from bucketwise.problems.simplify import simplify
+from bucketwise.engine.cost_model import COSTS
+from bucketwise.engine.execution.native import NativeExecutor, first_domain
+from bucketwise.engine.execution.reading import run_plan
+from bucketwise.engine.options import Tuning, default_settings
+from bucketwise.engine.planning import planner
+from bucketwise.engine.problems.problem import MiniBuckets, Question
+from bucketwise.engine.problems.simplify import simplify
 from bucketwise.queries.common import build_problem
 
 ONE_THREAD = replace(default_settings(), threads=1, tuning=Tuning(simplify=False, search=False))

@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster, get_task_stream
 from harness import target, timed
 
 import bucketwise as bw
-from bucketwise.execution import cluster
+from bucketwise.engine.execution import cluster
 
 MEMORY = "16M"
 

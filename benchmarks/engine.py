@@ -14,10 +14,10 @@ import numpy as np
 from harness import best_of, cases, geometric_mean, isolated, model_of, table, target, timed
 
 import bucketwise as bw
-from bucketwise.execution.native import NativeExecutor
-from bucketwise.execution.reading import run_plan
-from bucketwise.planning import planner
-from bucketwise.planning.options import default_settings
+from bucketwise.engine.execution.native import NativeExecutor
+from bucketwise.engine.execution.reading import run_plan
+from bucketwise.engine.options import default_settings
+from bucketwise.engine.planning import planner
 from bucketwise.queries.tasks import task_named
 
 THREADS = default_settings().threads

@@ -20,7 +20,7 @@ from harness import CORPUS, cases, geometric_mean, isolated, model_of, table, ta
 from peers import pygms_factors, read
 
 import bucketwise as bw
-from bucketwise.planning.options import Tuning
+from bucketwise.engine.options import Tuning
 
 SECONDS, MEMORY = 2, 16 << 20
 LEAST_WORK_LOG2 = 22  # the tables of anything smaller fit the memory

@@ -22,8 +22,8 @@ import pyagrum as gum
 from harness import CORPUS, best_of, cases, geometric_mean, isolated, record, table, target, timed
 
 import bucketwise as bw
+from bucketwise.engine.planning import planner
 from bucketwise.models.validation import topological
-from bucketwise.planning import planner
 
 PEER_SECONDS = float(os.environ.get("PEER_SECONDS", 30))
 REPEATS = 20

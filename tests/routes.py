@@ -3,8 +3,8 @@
 import contextlib
 
 import bucketwise as bw
-from bucketwise.ordering.heuristics import HEURISTICS
-from bucketwise.planning.options import Tuning
+from bucketwise.engine.options import Tuning
+from bucketwise.engine.ordering.heuristics import HEURISTICS
 from bucketwise.queries.tasks import task_named
 
 ROUTES = ["default", "heuristic", "own order", "simplified", "sliced", "simplified and sliced"]

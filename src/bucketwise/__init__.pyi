@@ -18,6 +18,8 @@ from .display.traces.records import Message as Message
 from .display.traces.records import Step as Step
 from .display.traces.records import Trace as Trace
 from .display.traces.tracing import trace as trace
+from .engine.options import Options as Options
+from .engine.planning.forecast import Forecast as Forecast
 from .errors import BucketwiseError as BucketwiseError
 from .errors import FormatWarning as FormatWarning
 from .errors import ImpossibleEvidence as ImpossibleEvidence
@@ -64,8 +66,6 @@ from .models.structured import deterministic as deterministic
 from .models.structured import deterministic_fold as deterministic_fold
 from .models.structured import noisy_max as noisy_max
 from .models.structured import noisy_or as noisy_or
-from .planning.forecast import Forecast as Forecast
-from .planning.options import Options as Options
 from .queries.bounds import bounds as bounds
 from .queries.buckets import Bucket as Bucket
 from .queries.buckets import Buckets as Buckets

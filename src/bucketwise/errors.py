@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bucketwise.planning.forecast import Forecast
+    from bucketwise.engine.planning.forecast import Forecast
 
 
 class BucketwiseError(Exception):

@@ -1,4 +1,4 @@
-from bucketwise.ordering.heuristics import HEURISTICS
+from bucketwise.engine.ordering.heuristics import HEURISTICS
 
 
 def test_the_printed_order_can_be_given_back(cli):

@@ -16,7 +16,7 @@ from hypothesis import assume, given
 from strategies import grid, random_bayesian_network, random_evidence, random_names, random_network, randoms
 
 import bucketwise as bw
-from bucketwise.execution import messages
+from bucketwise.engine.execution import messages
 
 TEXTBOOK = bw.example("textbook")
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from bucketwise.planning import machine
+from bucketwise.engine import machine
 
 
 @pytest.fixture

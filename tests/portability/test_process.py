@@ -73,7 +73,7 @@ def test_a_child_forked_while_threads_run_can_start_its_own():
 
 SQUEEZED = """
 import itertools, os, resource, numpy as np, bucketwise as bw
-from bucketwise.planning.options import Tuning
+from bucketwise.engine.options import Tuning
 variables = [bw.Variable(number, 2) for number in range(23)]
 model = bw.MarkovNetwork(bw.Factor(pair, [1, 2, 2, 1]) for pair in itertools.combinations(variables, 2))
 grid = bw.Graph((str(v), str(v + step)) for v in range(150) for step in (1, 9))

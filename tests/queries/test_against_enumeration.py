@@ -7,7 +7,7 @@ from routes import ROUTES, route
 from strategies import random_evidence, random_names, random_network, randoms
 
 import bucketwise as bw
-from bucketwise.planning.options import Tuning
+from bucketwise.engine.options import Tuning
 
 
 def case(rng):

@@ -15,9 +15,10 @@ from hypothesis import given
 from strategies import grid, random_evidence, random_names, random_network, random_table, random_variables, randoms
 
 import bucketwise as bw
+from bucketwise.engine.execution import mini_buckets
+from bucketwise.engine.options import Tuning
 from bucketwise.errors import TooLarge
-from bucketwise.planning.options import Tuning
-from bucketwise.search.bounds import conditioning, mini_buckets
+from bucketwise.solvers import conditioning
 
 
 def nested(ends):
@@ -193,7 +194,7 @@ def test_a_model_too_large_to_prepare_in_time_still_gets_bounds(task, rng):
     )
     truth = oracle.log10(max(oracle.table(model, asked, evidence).values()))
     if truth > -math.inf:
-        with mock.patch("bucketwise.search.bounds.anytime.simplifying_seconds", return_value=math.inf):
+        with mock.patch("bucketwise.solvers.anytime.simplifying_seconds", return_value=math.inf):
             only, *_ = bw.bounds(model, task, evidence, variables=asked if task == "mmap" else None)
         assert only.log10_lower <= truth <= only.log10_upper + 1e-15 < math.inf
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import bucketwise as bw
-from bucketwise.planning.options import Tuning
+from bucketwise.engine.options import Tuning
 from bucketwise.queries.tasks import TASKS
 
 RNG = np.random.default_rng(0)

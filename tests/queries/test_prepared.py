@@ -11,10 +11,10 @@ from hypothesis import given
 from strategies import clique, grid, random_evidence, random_names, random_network, randoms
 
 import bucketwise as bw
+from bucketwise.engine.options import Tuning
+from bucketwise.engine.planning import planner
 from bucketwise.models.evidence import resolve
-from bucketwise.planning import planner
-from bucketwise.planning.options import Tuning
-from bucketwise.search.portfolio import Portfolio, solver_for
+from bucketwise.solvers.elimination import Portfolio, solver_for
 
 SMOKING = bw.example("smoking")
 

@@ -9,8 +9,8 @@ from learning_oracle import evidence_of
 from strategies import grid
 
 import bucketwise as bw
-from bucketwise.planning import planner
-from bucketwise.search import batches
+from bucketwise.engine.execution import batches
+from bucketwise.engine.planning import planner
 
 SMOKING, OIL = bw.example("smoking"), bw.example("oil-wildcatter")
 

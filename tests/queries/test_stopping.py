@@ -8,9 +8,9 @@ import pytest
 from strategies import clique
 
 import bucketwise as bw
-from bucketwise.search.bounds import anytime
-from bucketwise.search.decisions import anytime as strategies
-from bucketwise.search.portfolio import Portfolio
+from bucketwise.decisions import anytime as strategies
+from bucketwise.solvers import anytime
+from bucketwise.solvers.elimination import Portfolio
 
 
 @pytest.fixture(scope="module")

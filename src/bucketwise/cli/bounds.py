@@ -10,8 +10,8 @@ import bucketwise as bw
 from bucketwise.algebra.tabular import assignment_sheet
 from bucketwise.cli.command import Reply, finite
 from bucketwise.cli.request import Request
+from bucketwise.engine.execution.progress import is_terminal, status_line
 from bucketwise.errors import QueryError
-from bucketwise.execution.progress import is_terminal, status_line
 
 
 def bounded(request: Request, task: str, variables: list[str] | None = None) -> Reply:

@@ -13,8 +13,8 @@ from bucketwise.algebra.tabular import Sheet
 from bucketwise.cli.command import BOUNDS, QUESTION, Reply, command, finite, printing_interval
 from bucketwise.cli.request import Request
 from bucketwise.display.tables import as_text
+from bucketwise.engine.options import resolve_options
 from bucketwise.errors import QueryError
-from bucketwise.planning.options import resolve_options
 
 if TYPE_CHECKING:
     from bucketwise.queries.decisions.bounds import StrategyInterval

@@ -138,8 +138,8 @@ def effects(request: Request) -> Reply:
     formats=("text", "json", "csv"),
 )
 def sample(request: Request) -> Reply | None:
+    from bucketwise.engine.options import resolve_options
     from bucketwise.formats.atomic import write_files
-    from bucketwise.planning.options import resolve_options
     from bucketwise.queries.diagnosis.samples import csv_pieces, sample_batches
     from bucketwise.queries.limits import PRINTED_CELL_BYTES, require_room
 

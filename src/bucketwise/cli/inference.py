@@ -116,7 +116,7 @@ def mmap(request: Request) -> Reply:
     argument("--cases", metavar="FILE", help="the CSV or Parquet file, for --task score or impute"),
 )
 def plan(request: Request) -> Reply:
-    from bucketwise.planning.forecast import bytes_text, count_text, seconds_text
+    from bucketwise.engine.planning.forecast import bytes_text, count_text, seconds_text
 
     args, asked = request.args, request.variables or None
     cost = bw.plan(request.model, args.task, request.evidence, variables=asked, cases=args.cases, **request.options)
@@ -183,7 +183,7 @@ def _explained(found: Explanation) -> Reply:
 
 
 def _alternatives(request: Request, asked: list[str] | None) -> Reply:
-    from bucketwise.planning.options import resolve_options
+    from bucketwise.engine.options import resolve_options
     from bucketwise.queries.limits import PRINTED_CELL_BYTES, require_room
 
     if request.args.bounds:

@@ -33,13 +33,13 @@ from bucketwise.cli.command import (
 )
 from bucketwise.cli.request import Request, noting, same_file
 from bucketwise.display.tables import printable
+from bucketwise.engine.options import resolve_options
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import GAP, CaseReader
 from bucketwise.formats.cases.files import Added, ParquetCases, Part, coded_columns, open_cases, write_cases
 from bucketwise.formats.cases.filling import filled_arrow, filled_texts
 from bucketwise.formats.cases.frames import decoded
 from bucketwise.formats.files import rendered, save
-from bucketwise.planning.options import resolve_options
 from bucketwise.queries.learning.fitting import ROUNDS, TOLERANCE, ZEROS, Method, fit_cases, require_fittable
 from bucketwise.queries.learning.imputing import Imputer
 from bucketwise.queries.learning.steps import StepReader

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from bucketwise.algebra.names import listing, parse_literal
 from bucketwise.caching import cached_property
-from bucketwise.cost_model import COSTS
+from bucketwise.engine.cost_model import COSTS
 from bucketwise.errors import QueryError, TooLarge, import_extra
 from bucketwise.formats.files import load
 from bucketwise.formats.notices import collecting
 
 if TYPE_CHECKING:
-    from bucketwise.planning.options import Options
+    from bucketwise.engine.options import Options
 
 EXAMPLE = "example:"
 CONNECT_SECONDS = 10

@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from bucketwise.algebra.names import listing
 from bucketwise.algebra.variables import Names
+from bucketwise.engine.options import SEARCH_SECONDS, Options, Settings, resolve_options
+from bucketwise.engine.problems.noisy_max import wide_gates, with_quiet_gates
+from bucketwise.engine.problems.problem import Problem
 from bucketwise.errors import ImpossibleEvidence, QueryError, TooLarge
 from bucketwise.models.base import Model
 from bucketwise.models.evidence import Evidence
-from bucketwise.planning.gates.finding import wide_gates, with_quiet_gates
-from bucketwise.planning.options import SEARCH_SECONDS, Options, Settings, resolve_options
-from bucketwise.problems.problem import Problem
 from bucketwise.queries.common import as_network
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.intervals import CostInterval, Interval, cost_interval, log_interval
 from bucketwise.queries.optimum import may_round
 from bucketwise.queries.tasks import task_named
-from bucketwise.search.bounds.anytime import brackets
-from bucketwise.search.solver import Bracket
+from bucketwise.solvers.anytime import brackets
+from bucketwise.solvers.scheduler import Bracket
 
 if TYPE_CHECKING:
     from bucketwise.queries.decisions.bounds import StrategyInterval
@@ -154,7 +154,7 @@ def _network_brackets(model: Any, problem: Problem, settings: Settings) -> Itera
     tightening = brackets(problem, settings)
     yield (first := next(tightening))
     if not first.exact and wide_gates(model, problem):
-        from bucketwise.search.gates.routes import solve_with_gates
+        from bucketwise.solvers.noisy_max.routes import solve_with_gates
 
         seconds = min(settings.seconds_left / 2, SEARCH_SECONDS)
         own = replace(settings, time_limit=seconds, deadline=monotonic() + seconds, progress=False)

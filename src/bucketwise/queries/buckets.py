@@ -19,12 +19,12 @@ from bucketwise.algebra.semirings import Semiring
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Name, Variable, find
 from bucketwise.caching import cached_property
+from bucketwise.engine.execution.arrays import vectorised
+from bucketwise.engine.execution.messages import WIDE, Stored
+from bucketwise.engine.planning.buckets import BucketTree
+from bucketwise.engine.planning.forecast import Forecast
 from bucketwise.errors import ImpossibleEvidence, QueryError
-from bucketwise.execution.arrays import vectorised
-from bucketwise.execution.messages import WIDE, Stored
 from bucketwise.models.factor_graph import Scope
-from bucketwise.planning.buckets import BucketTree
-from bucketwise.planning.forecast import Forecast
 
 PLAIN: dict[Any, Any] = {np.maximum: max, np.minimum: min}
 

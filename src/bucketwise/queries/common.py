@@ -7,16 +7,16 @@ from time import monotonic
 from typing import Any
 
 from bucketwise.algebra.variables import Names
+from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.planning.plans import Plan
+from bucketwise.engine.problems.problem import Arithmetic, Problem, Question
 from bucketwise.errors import QueryError, TooLarge
-from bucketwise.execution.outcome import Outcome
 from bucketwise.models.base import Model
 from bucketwise.models.evidence import Evidence, Findings, pieces, resolve
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork, Network
-from bucketwise.planning.options import Options, Settings, resolve_options
-from bucketwise.planning.plans import Plan
-from bucketwise.problems.problem import Arithmetic, Problem, Question
 from bucketwise.queries.empty_rows import check_empty_rows
-from bucketwise.search.solve import solve
+from bucketwise.solvers.solve import solve
 
 QUERY_FOR = {
     "BayesianNetwork": "pr, mar or mpe",

@@ -10,14 +10,14 @@ from functools import total_ordering
 from typing import Any, Unpack
 
 from bucketwise.algebra.scaled import Scaled, digits
+from bucketwise.engine.options import Options, refuse_client, resolve_options
+from bucketwise.engine.planning.planner import plan
+from bucketwise.engine.problems.problem import MAX, Arithmetic, Problem, Question
 from bucketwise.errors import ImpossibleEvidence
 from bucketwise.models.base import labelled
 from bucketwise.models.constraints import ConstraintNetwork
 from bucketwise.models.costs import all_whole
 from bucketwise.models.evidence import Evidence
-from bucketwise.planning.options import Options, refuse_client, resolve_options
-from bucketwise.planning.planner import plan
-from bucketwise.problems.problem import MAX, Arithmetic, Problem, Question
 from bucketwise.queries.common import hard_findings, require, solved
 from bucketwise.queries.probability import Probability
 
@@ -202,7 +202,7 @@ def solutions(
     >>> sorted(found["T"] for found in solutions(example("map-colouring"), {"WA": "red", "NT": "green"}))
     ['blue', 'green', 'red']
     """
-    from bucketwise.search.listing import assignments
+    from bucketwise.engine.execution.listing import assignments
 
     problem, settings = solutions_problem(model, evidence), resolve_options(model, options)
     refuse_client(settings, "solutions are listed one by one")

@@ -13,18 +13,18 @@ from bucketwise.algebra import semirings
 from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.semirings import COUNTING, MAX_SUM, MIN_SUM, SUM_PRODUCT, Semiring
 from bucketwise.algebra.variables import Names, Variable
+from bucketwise.engine.execution import arrays, messages
+from bucketwise.engine.options import Options, Settings, refuse_client, resolve_options
+from bucketwise.engine.planning.planner import plan
+from bucketwise.engine.problems.problem import MAX, SUM, Problem, Question
+from bucketwise.engine.problems.reduced import OUTER
 from bucketwise.errors import QueryError
-from bucketwise.execution import arrays, messages
 from bucketwise.models.base import Model
 from bucketwise.models.constraints import ConstraintNetwork
 from bucketwise.models.costs import CostNetwork, all_whole, reach
 from bucketwise.models.evidence import Evidence, Findings, pieces, resolve
 from bucketwise.models.factor_graph import FactorGraph, Scope
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
-from bucketwise.planning.options import Options, Settings, refuse_client, resolve_options
-from bucketwise.planning.planner import plan
-from bucketwise.problems.problem import MAX, SUM, Problem, Question
-from bucketwise.problems.reduced import OUTER
 from bucketwise.queries.buckets import Buckets
 from bucketwise.queries.common import build_problem, hard_findings, require
 from bucketwise.queries.empty_rows import check_empty_rows

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bucketwise.algebra.factors import Table
+from bucketwise.engine.options import Settings
+from bucketwise.engine.problems.problem import Problem, Question
+from bucketwise.engine.problems.reduced import without_barren
 from bucketwise.errors import ModelError
 from bucketwise.models.factor_graph import FactorGraph
 from bucketwise.models.networks import Network
 from bucketwise.models.validation import first, row_text
-from bucketwise.planning.options import Settings
-from bucketwise.problems.problem import Problem, Question
-from bucketwise.problems.reduced import without_barren
-from bucketwise.search.solve import solve
+from bucketwise.solvers.solve import solve
 
 if TYPE_CHECKING:
     from bucketwise.models.diagrams import InfluenceDiagram

@@ -18,22 +18,22 @@ from bucketwise.algebra.scaled import ZERO, Scaled
 from bucketwise.algebra.tabular import Sheet
 from bucketwise.algebra.variables import Names, names_of
 from bucketwise.caching import cached_property
+from bucketwise.engine.execution import progress
+from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.options import Options, Settings, refuse_client, resolve_options
+from bucketwise.engine.planning.planner import cached_plan, completed, draft_seconds, drafted
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError, TooLarge
-from bucketwise.execution import progress
-from bucketwise.execution.outcome import Outcome
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
-from bucketwise.planning.options import Options, Settings, refuse_client, resolve_options
-from bucketwise.planning.planner import cached_plan, completed, draft_seconds, drafted
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries.common import as_network, build_problem
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.marginals import Marginals, marginals_problem
 from bucketwise.queries.probability import Probability
-from bucketwise.search.portfolio import TURN_SECONDS, solver_for
-from bucketwise.search.sampling.estimator import Estimator, nominal_seconds
-from bucketwise.search.sampling.target import Target
-from bucketwise.search.solve import eliminated
+from bucketwise.solvers.elimination import TURN_SECONDS, solver_for
+from bucketwise.solvers.sampling.estimator import Estimator, nominal_seconds
+from bucketwise.solvers.sampling.target import Target
+from bucketwise.solvers.solve import eliminated
 
 if TYPE_CHECKING:
     from bucketwise.models.diagrams import InfluenceDiagram

@@ -12,15 +12,15 @@ from bucketwise.algebra.scaled import Scaled
 from bucketwise.algebra.tabular import Sheet, Tabular, assignment_sheet
 from bucketwise.algebra.variables import Names, names_of
 from bucketwise.caching import cached_property
+from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.options import Options, resolve_options
+from bucketwise.engine.problems.folds import with_summed_parents_last
+from bucketwise.engine.problems.noisy_max import gates_of, with_quiet_gates
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError
-from bucketwise.execution.outcome import Outcome
 from bucketwise.models.base import Model, labelled
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
-from bucketwise.planning.folds import with_summed_parents_last
-from bucketwise.planning.gates.finding import gates_of, with_quiet_gates
-from bucketwise.planning.options import Options, resolve_options
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries.common import answer_possible, as_network, asked_numbers, build_problem, solved
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.impossibility import impossible
@@ -142,7 +142,7 @@ def best_assignments(model: Network, problem: Problem, options: Options) -> Outc
     """The outcome of a `maximum_problem`, or `ImpossibleEvidence`."""
     if not gates_of(model):
         return answer_possible(model, problem, options)
-    from bucketwise.search.gates.routes import solve_with_gates
+    from bucketwise.solvers.noisy_max.routes import solve_with_gates
 
     settings, quiet = resolve_options(model, options), with_quiet_gates(model, problem)
     check_empty_rows(model, quiet, settings)

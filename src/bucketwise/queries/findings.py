@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from bucketwise.engine.options import Options, resolve_options
 from bucketwise.models.base import Model
 from bucketwise.models.evidence import Constraint, Evidence, pieces, resolve
-from bucketwise.planning.options import Options, resolve_options
 
 
 class Finding(NamedTuple):

@@ -7,14 +7,14 @@ from time import perf_counter
 from typing import TypeVar
 
 from bucketwise.algebra.names import listing
+from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import ImpossibleEvidence, ModelError, TooLarge
 from bucketwise.models.networks import Network
-from bucketwise.planning.options import Options, Settings, resolve_options
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries.common import build_problem
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.findings import Finding, findings_of, together
-from bucketwise.search.solve import solve
+from bucketwise.solvers.solve import solve
 
 Item = TypeVar("Item")
 

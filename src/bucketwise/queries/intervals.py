@@ -6,9 +6,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from bucketwise.engine.problems.problem import Problem
 from bucketwise.models.base import Model, labelled
-from bucketwise.problems.problem import Problem
-from bucketwise.search.solver import Bracket
+from bucketwise.solvers.scheduler import Bracket
 
 LN_10 = math.log(10)
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from bucketwise.engine.options import Settings
+from bucketwise.engine.planning.forecast import bytes_text, seconds_text, whole
 from bucketwise.errors import TooLarge
-from bucketwise.planning.forecast import bytes_text, seconds_text, whole
-from bucketwise.planning.options import Settings
 
 # A result of this size is no burden beside the interpreter, whatever the memory limit.
 SMALL_RESULT_BYTES = 1 << 20

@@ -14,13 +14,13 @@ from bucketwise.algebra.scaled import Scaled
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Name, Names, names_of
 from bucketwise.caching import cached_property
+from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.options import Options
+from bucketwise.engine.planning.cache import Cache
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError
-from bucketwise.execution.outcome import Outcome
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
-from bucketwise.planning.cache import Cache
-from bucketwise.planning.options import Options
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries.common import answer_possible, as_network, asked_numbers, build_problem
 from bucketwise.queries.probability import Probability
 

@@ -8,12 +8,12 @@ from typing import Unpack
 import numpy as np
 
 from bucketwise.algebra.tabular import Sheet, Tabular, assignment_sheet
+from bucketwise.engine.options import Options, resolve_options
+from bucketwise.engine.problems.problem import Arithmetic, Problem, Question
 from bucketwise.errors import ImpossibleEvidence
 from bucketwise.models.base import labelled
 from bucketwise.models.costs import CostNetwork, reach
 from bucketwise.models.evidence import Evidence, pieces
-from bucketwise.planning.options import Options, resolve_options
-from bucketwise.problems.problem import Arithmetic, Problem, Question
 from bucketwise.queries.common import hard_findings, require, solved
 
 EXACT = 2.0**50

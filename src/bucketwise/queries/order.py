@@ -12,17 +12,17 @@ from bucketwise._native import ordering as native
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Names, names_of
 from bucketwise.caching import cached_property
+from bucketwise.engine.options import Options, refuse_client, resolve_options
+from bucketwise.engine.ordering.heuristics import HEURISTICS, Candidate, greedy
+from bucketwise.engine.ordering.reduction import lower_bound
+from bucketwise.engine.ordering.search import QUICK_STEPS, narrowest, quick, search, width_then_work, work
+from bucketwise.engine.planning.orders import first_order
 from bucketwise.errors import QueryError
 from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, resolve
 from bucketwise.models.factor_graph import Scope
 from bucketwise.models.graphs import Edge, Graph, joining, structure
-from bucketwise.ordering.heuristics import HEURISTICS, Candidate, greedy
-from bucketwise.ordering.reduction import lower_bound
-from bucketwise.ordering.search import QUICK_STEPS, narrowest, quick, search, width_then_work, work
-from bucketwise.planning.options import Options, refuse_client, resolve_options
-from bucketwise.planning.orders import first_order
 
 
 @dataclass(frozen=True, repr=False)

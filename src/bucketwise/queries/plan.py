@@ -7,23 +7,23 @@ from typing import Any, Unpack
 
 from bucketwise.algebra.names import hyphenated
 from bucketwise.algebra.variables import Names
+from bucketwise.engine.execution.integers import exact_forecast
+from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.planning import planner
+from bucketwise.engine.planning.forecast import Forecast
+from bucketwise.engine.problems.noisy_max import with_quiet_gates
+from bucketwise.engine.problems.problem import Arithmetic, Problem
 from bucketwise.errors import QueryError, TooLarge
 from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, pieces
 from bucketwise.models.networks import BayesianNetwork
-from bucketwise.planning import planner
-from bucketwise.planning.forecast import Forecast
-from bucketwise.planning.gates.finding import with_quiet_gates
-from bucketwise.planning.options import Options, Settings, resolve_options
-from bucketwise.problems.problem import Arithmetic, Problem
 from bucketwise.queries.common import as_network
 from bucketwise.queries.decisions.meu import meu_forecast
 from bucketwise.queries.decisions.networks import needs_policies
 from bucketwise.queries.tasks import ROW_TASKS, Task, task_named
-from bucketwise.search.gates.routes import first_problem
-from bucketwise.search.integers import exact_forecast
-from bucketwise.search.portfolio import solver_for
+from bucketwise.solvers.elimination import solver_for
+from bucketwise.solvers.noisy_max.routes import first_problem
 
 MOST_SOLVING_SECONDS = 1.0  # that a forecast spends on a diagram's policies
 ASK_ONLY_THEIR_VARIABLES = ("mar", "posterior", "joint", "mmap", "explanations")

@@ -9,13 +9,13 @@ import numpy as np
 
 from bucketwise.algebra.factors import MAX_AXES, Factor
 from bucketwise.algebra.variables import Names, names_of
+from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.options import Options, resolve_options
+from bucketwise.engine.planning.forecast import bytes_text, whole
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError, TooLarge
-from bucketwise.execution.outcome import Outcome
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
-from bucketwise.planning.forecast import bytes_text, whole
-from bucketwise.planning.options import Options, resolve_options
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries.common import answer_possible, as_network, build_problem, require_network
 from bucketwise.queries.probability import Probability
 

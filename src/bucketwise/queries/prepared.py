@@ -8,24 +8,24 @@ from typing import Any, Unpack
 
 from bucketwise.algebra.names import listing
 from bucketwise.algebra.variables import Names
+from bucketwise.engine.execution.native import NativeExecutor, first_domain
+from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.execution.reading import run_plan
+from bucketwise.engine.options import Options, resolve_options
+from bucketwise.engine.planning import planner
+from bucketwise.engine.planning.forecast import Forecast, refusal
+from bucketwise.engine.planning.plans import Plan
+from bucketwise.engine.problems.problem import Problem
 from bucketwise.errors import TooLarge
-from bucketwise.execution.native import NativeExecutor, first_domain
-from bucketwise.execution.outcome import Outcome
-from bucketwise.execution.reading import run_plan
 from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, resolve
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
-from bucketwise.planning import planner
-from bucketwise.planning.forecast import Forecast, refusal
-from bucketwise.planning.options import Options, resolve_options
-from bucketwise.planning.plans import Plan
-from bucketwise.problems.problem import Problem
 from bucketwise.queries.common import require, solved
 from bucketwise.queries.empty_rows import filled_rows
 from bucketwise.queries.plan import plan
 from bucketwise.queries.tasks import task_named
-from bucketwise.search.solve import eliminated
+from bucketwise.solvers.solve import eliminated
 
 MOST_KEPT_BYTES = 256 << 20  # of an arena that waits for the next call
 # A call that takes longer than this may be watched, searched, or planned for its own states if that gains this much.

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Unpack
 
 from bucketwise.algebra.scaled import Scaled
-from bucketwise.execution.outcome import Outcome
+from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.options import Options
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
-from bucketwise.planning.options import Options
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries.common import answer, as_network, build_problem
 
 if TYPE_CHECKING:

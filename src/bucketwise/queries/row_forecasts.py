@@ -12,18 +12,18 @@ import numpy as np
 
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.variables import Names
+from bucketwise.engine.execution.batches import forecast_cases
+from bucketwise.engine.options import Options
+from bucketwise.engine.planning.batches import Cases
+from bucketwise.engine.planning.forecast import Forecast, in_turn
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import GAP, CaseReader
 from bucketwise.formats.cases.files import coded_columns, open_cases
 from bucketwise.formats.cases.frames import FrameCases
 from bucketwise.models.evidence import Evidence
-from bucketwise.planning.batches import Cases
-from bucketwise.planning.forecast import Forecast, in_turn
-from bucketwise.planning.options import Options
 from bucketwise.queries.learning.imputing import Imputer
 from bucketwise.queries.rows import require_rows_model
 from bucketwise.queries.scoring import Scorer
-from bucketwise.search.batches import forecast_cases
 
 ASSUMED_ROWS = 1000
 

@@ -11,22 +11,22 @@ import numpy as np
 
 from bucketwise.algebra.factors import Table
 from bucketwise.caching import cached_property
+from bucketwise.engine.execution import progress
+from bucketwise.engine.execution.batches import Answers, blank_answers, solve_cases, solve_singly
+from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.planning.batches import GAP, Cases, keys
+from bucketwise.engine.problems.noisy_max import gates_of, with_quiet_gates
+from bucketwise.engine.problems.problem import Problem
 from bucketwise.errors import ImpossibleEvidence, ModelError, OutOfTime, TooLarge
-from bucketwise.execution import progress
-from bucketwise.execution.outcome import Outcome
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, pieces
 from bucketwise.models.factor_graph import Scope
 from bucketwise.models.networks import BayesianNetwork, Network
 from bucketwise.models.strategies import network_at_random
-from bucketwise.planning.batches import GAP, Cases, keys
-from bucketwise.planning.gates.finding import gates_of, with_quiet_gates
-from bucketwise.planning.options import Options, Settings, resolve_options
-from bucketwise.problems.problem import Problem
 from bucketwise.queries.common import require_network
 from bucketwise.queries.empty_rows import check_empty_rows
-from bucketwise.search.batches import Answers, blank_answers, solve_cases, solve_singly
-from bucketwise.search.solve import solve
+from bucketwise.solvers.solve import solve
 
 
 def require_rows_model(model: object) -> None:
@@ -154,6 +154,6 @@ def _solved(network: Network, case: Problem, settings: Settings) -> Outcome:
     """Maximising over the parents of large noisy tables has a search of its own, as in `marginal_map`."""
     if not (case.question.best and gates_of(network)):
         return solve(case, settings)
-    from bucketwise.search.gates.routes import solve_with_gates
+    from bucketwise.solvers.noisy_max.routes import solve_with_gates
 
     return solve_with_gates(network, with_quiet_gates(network, case), settings, settings.search_seconds)

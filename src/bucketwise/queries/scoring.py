@@ -11,14 +11,14 @@ import numpy as np
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.names import unused
 from bucketwise.algebra.variables import Names, Variable, names_of
+from bucketwise.engine.options import Options
+from bucketwise.engine.problems.problem import Problem
 from bucketwise.formats.cases.cells import CaseReader
 from bucketwise.formats.cases.columns import Coded
 from bucketwise.formats.cases.frames import FrameCases
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
-from bucketwise.planning.options import Options
-from bucketwise.problems.problem import Problem
 from bucketwise.queries.marginals import marginals_problem
 from bucketwise.queries.rows import RowQuery, require_rows_model
 

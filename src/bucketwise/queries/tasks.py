@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from bucketwise.algebra.names import hyphenated, listing, suggestion
 from bucketwise.algebra.variables import Names, names_of
+from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError
-from bucketwise.execution.outcome import Outcome
 from bucketwise.models.evidence import Evidence
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries import counting, explanation, marginals, optimum, posterior, probability
 from bucketwise.queries.common import build_problem
 from bucketwise.queries.decisions import meu

@@ -9,7 +9,7 @@ from hypothesis import given
 from strategies import randoms
 
 import bucketwise as bw
-from bucketwise.planning.options import Tuning
+from bucketwise.engine.options import Tuning
 
 OIL = bw.example("oil-wildcatter")
 

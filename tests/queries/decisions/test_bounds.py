@@ -9,12 +9,12 @@ from hypothesis import given
 from strategies import randoms
 
 import bucketwise as bw
-from bucketwise.planning.options import default_settings
+from bucketwise.decisions import anytime, minibuckets
+from bucketwise.decisions.exact import expectations
+from bucketwise.decisions.solutions import value_of
+from bucketwise.decisions.strategies import informed
+from bucketwise.engine.options import default_settings
 from bucketwise.queries.decisions.asking import build_problem
-from bucketwise.search.decisions import anytime, minibuckets
-from bucketwise.search.decisions.exact import expectations
-from bucketwise.search.decisions.solutions import value_of
-from bucketwise.search.decisions.strategies import informed
 
 
 @given(randoms)

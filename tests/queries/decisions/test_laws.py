@@ -12,7 +12,7 @@ from strategies import random_table, randoms
 
 import bucketwise as bw
 from bucketwise.algebra.factors import Factor
-from bucketwise.planning.options import Tuning
+from bucketwise.engine.options import Tuning
 from bucketwise.queries.decisions.buckets import diagram_buckets
 
 

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from strategies import randoms
 
 import bucketwise as bw
+from bucketwise.decisions.limited import _least_first
 from bucketwise.queries.decisions.asking import build_problem
-from bucketwise.search.decisions.limited import _least_first
 
 PIGS, OIL = bw.example("pig-farm"), bw.example("oil-wildcatter")
 

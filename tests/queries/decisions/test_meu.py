@@ -229,7 +229,7 @@ def test_a_bad_question_names_its_fault(ask, message):
 
 
 def test_other_numbers_and_other_states_need_no_new_plan(monkeypatch):
-    from bucketwise.planning.decisions import stages
+    from bucketwise.decisions import stages
 
     ask = bw.prepare(OIL, "meu", observed=["Test", "Result"])
     bw.meu(OIL)

@@ -8,7 +8,7 @@ from routes import route
 from strategies import random_evidence, random_names, random_network, randoms
 
 import bucketwise as bw
-from bucketwise.cost_model import CostModel
+from bucketwise.engine.cost_model import CostModel
 from bucketwise.queries.diagnosis import effects
 from bucketwise.queries.findings import findings_of
 

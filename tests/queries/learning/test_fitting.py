@@ -23,9 +23,9 @@ from strategies import PALETTES, random_bayesian_network, random_evidence, rando
 
 import bucketwise as bw
 from bucketwise import DynamicNetwork, Factor, Variable, fit, lagged
-from bucketwise.planning.options import Tuning
+from bucketwise.engine.execution import batches
+from bucketwise.engine.options import Tuning
 from bucketwise.queries.learning import expectation, fitting, steps
-from bucketwise.search import batches
 
 SMOKING = bw.example("smoking")
 

@@ -14,7 +14,7 @@ from strategies import random_evidence, random_names, random_network, randoms
 
 import bucketwise as bw
 from bucketwise import Factor, Variable, impute
-from bucketwise.search import batches
+from bucketwise.engine.execution import batches
 
 
 @given(randoms)

@@ -12,7 +12,7 @@ from strategies import random_names, randoms
 
 import bucketwise as bw
 from bucketwise import DynamicNetwork, Factor, Variable, lagged, track
-from bucketwise.planning.options import Tuning
+from bucketwise.engine.options import Tuning
 from bucketwise.queries.learning import steps, tracking
 
 RAIN, UMBRELLA = Variable("Rain", ["no", "yes"]), Variable("Umbrella", ["no", "yes"])

@@ -18,11 +18,11 @@ from bucketwise.display.traces.formulas import Entry, Writer
 from bucketwise.display.traces.notation import HTML
 from bucketwise.display.traces.records import Role, Step
 from bucketwise.display.traces.tracing import trace
+from bucketwise.engine.options import Options
 from bucketwise.errors import BucketwiseError, ImpossibleEvidence, QueryError, TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.networks import Network
 from bucketwise.models.strategies import network_at_random
-from bucketwise.planning.options import Options
 from bucketwise.queries.decisions.advice import next_decision
 from bucketwise.queries.decisions.meu import meu
 from bucketwise.queries.diagnosis.conflicts import conflicts

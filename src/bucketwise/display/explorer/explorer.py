@@ -16,11 +16,11 @@ from bucketwise.caching import cached_property
 from bucketwise.display.explorer.cases import Case, Explorable, Json, case_of, changed, fragment, tables_of
 from bucketwise.display.explorer.layout import CARD, Layout, card_height, layout
 from bucketwise.display.pictures.outline import Outline
+from bucketwise.engine.options import Options, resolve_options
+from bucketwise.engine.ordering.heuristics import HEURISTICS
 from bucketwise.errors import BucketwiseError, QueryError, TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork, Network
-from bucketwise.ordering.heuristics import HEURISTICS
-from bucketwise.planning.options import Options, resolve_options
 from bucketwise.queries.common import require
 from bucketwise.queries.decisions.networks import policy_network
 from bucketwise.queries.diagnosis.ranking import prices

@@ -20,10 +20,10 @@ from bucketwise.display.pictures.networks import (
 from bucketwise.display.pictures.outline import Focus, Outline
 from bucketwise.display.pictures.picture import Picture
 from bucketwise.display.tables import first_few
+from bucketwise.engine.options import Options
 from bucketwise.models.base import Model
 from bucketwise.models.evidence import Evidence, resolve
 from bucketwise.models.networks import BayesianNetwork, Network
-from bucketwise.planning.options import Options
 from bucketwise.queries.findings import findings_of
 from bucketwise.queries.marginals import marginals
 

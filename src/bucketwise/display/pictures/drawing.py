@@ -12,11 +12,11 @@ from bucketwise.display.pictures import beliefs, charts, orders
 from bucketwise.display.pictures.outline import Focus
 from bucketwise.display.pictures.picture import Picture
 from bucketwise.display.traces.tracing import trace
+from bucketwise.engine.options import Options, resolve_options
 from bucketwise.errors import QueryError
 from bucketwise.models.base import Model
 from bucketwise.models.evidence import Evidence, pieces, resolve
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
-from bucketwise.planning.options import Options, resolve_options
 from bucketwise.queries.common import require
 from bucketwise.queries.decisions.meu import BestStrategy, meu
 from bucketwise.queries.decisions.risk import RiskProfile

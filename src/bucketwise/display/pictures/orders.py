@@ -13,9 +13,9 @@ from bucketwise.display.pictures.outline import CHANCE, DECISION, Focus, Outline
 from bucketwise.display.pictures.picture import Picture
 from bucketwise.display.traces.notation import Notation
 from bucketwise.display.traces.records import Function, Message, Role, Step, Trace
+from bucketwise.engine.planning.forecast import count_text
 from bucketwise.models.base import Model
 from bucketwise.models.graphs import Graph, joining
-from bucketwise.planning.forecast import count_text
 
 ROW, PILL, COLUMN = 38, 24, 52  # in points: between variables, the height of one, and a column of widths
 MOST_ORDERED = 40

@@ -14,12 +14,12 @@ from typing import Any
 from bucketwise.algebra.factors import Factor
 from bucketwise.display.traces.records import Answer, Role, Trace
 from bucketwise.display.traces.tasks import Task
+from bucketwise.engine.execution.messages import WIDE
+from bucketwise.engine.options import Options, resolve_options
 from bucketwise.errors import ImpossibleEvidence, QueryError
-from bucketwise.execution.messages import WIDE
 from bucketwise.models.costs import CostNetwork
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
-from bucketwise.planning.options import Options, resolve_options
 from bucketwise.queries.decisions.buckets import diagram_buckets
 from bucketwise.queries.decisions.meu import meu
 from bucketwise.queries.elimination import eliminate

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.variables import Variable
 from bucketwise.display.traces.records import CONDITIONAL, UTILITY, Function
+from bucketwise.engine.options import Options
 from bucketwise.models.base import Model
 from bucketwise.models.constraints import ConstraintNetwork, imposed
 from bucketwise.models.costs import CostNetwork
@@ -17,7 +18,6 @@ from bucketwise.models.evidence import Constraint, Evidence, Findings
 from bucketwise.models.factor_graph import Scope
 from bucketwise.models.graphs import Graph
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
-from bucketwise.planning.options import Options
 from bucketwise.queries.elimination import eliminate
 
 Piece = tuple[Scope, Table]

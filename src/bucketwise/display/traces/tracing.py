@@ -10,21 +10,21 @@ from typing import Unpack
 from bucketwise._native import ordering as native
 from bucketwise.algebra.semirings import Semiring
 from bucketwise.algebra.variables import Names
+from bucketwise.decisions.parts import two_parts
 from bucketwise.display.traces import numbers as engine
 from bucketwise.display.traces.records import UTILITY_MESSAGE, WEIGHT_MESSAGE, Function, Message, Role, Step, Trace
 from bucketwise.display.traces.tasks import NETWORKS, Task, task_of
 from bucketwise.display.traces.terms import Term, finding_terms, model_terms, tabulated, tabulated_evidence
+from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.planning.buckets import bucket_tree
+from bucketwise.engine.planning.orders import first_order
+from bucketwise.engine.problems.problem import Question
 from bucketwise.errors import ImpossibleEvidence, QueryError
 from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, pieces, resolve
 from bucketwise.models.factor_graph import Scope
 from bucketwise.models.graphs import Graph
-from bucketwise.planning.buckets import bucket_tree
-from bucketwise.planning.decisions.parts import two_parts
-from bucketwise.planning.options import Options, Settings, resolve_options
-from bucketwise.planning.orders import first_order
-from bucketwise.problems.problem import Question
 from bucketwise.queries import common
 from bucketwise.queries.decisions.asking import build_problem
 from bucketwise.queries.decisions.buckets import require_bucket_order

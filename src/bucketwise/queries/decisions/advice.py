@@ -11,13 +11,13 @@ import numpy as np
 from bucketwise.algebra.names import listing
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Name
+from bucketwise.decisions.exact import margin
+from bucketwise.engine.options import Options, resolve_options
 from bucketwise.errors import QueryError
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, pieces
-from bucketwise.planning.options import Options, resolve_options
 from bucketwise.queries.decisions.asking import build_problem, check_rows
 from bucketwise.queries.decisions.meu import solution_of
-from bucketwise.search.decisions.exact import margin
 
 
 @dataclass(frozen=True, repr=False)

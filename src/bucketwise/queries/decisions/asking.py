@@ -12,18 +12,18 @@ import numpy as np
 
 from bucketwise.algebra.factors import Factor
 from bucketwise.algebra.variables import Variable
+from bucketwise.decisions.problem import NEUTRAL_RATIO, START, DecisionProblem
+from bucketwise.decisions.strategies import recalled
+from bucketwise.engine.options import Settings
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError
 from bucketwise.models.base import scopes_of
 from bucketwise.models.diagrams import Decision, InfluenceDiagram, Utility
 from bucketwise.models.evidence import Evidence, Findings, resolve
 from bucketwise.models.factor_graph import FactorGraph, Scope
 from bucketwise.models.timing import open_order, open_pair
-from bucketwise.planning.options import Settings
-from bucketwise.problems.decisions import NEUTRAL_RATIO, START, DecisionProblem
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries.common import require
 from bucketwise.queries.empty_rows import check_empty_rows, filled_rows
-from bucketwise.search.decisions.strategies import recalled
 
 
 class Stated(NamedTuple):

@@ -9,16 +9,16 @@ from dataclasses import dataclass, field, replace
 from time import monotonic
 from typing import Any
 
+from bucketwise.decisions.anytime import Bracket, brackets
+from bucketwise.decisions.solutions import Unproved
+from bucketwise.decisions.strategies import Choice
+from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.errors import TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
-from bucketwise.planning.options import Options, Settings, resolve_options
 from bucketwise.queries.decisions.asking import Stated, build_problem, check_rows
 from bucketwise.queries.decisions.meu import later, solution_of
 from bucketwise.queries.decisions.policies import policies_of
-from bucketwise.search.decisions.anytime import Bracket, brackets
-from bucketwise.search.decisions.solutions import Unproved
-from bucketwise.search.decisions.strategies import Choice
 
 
 @dataclass(frozen=True)

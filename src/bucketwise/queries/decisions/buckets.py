@@ -7,17 +7,17 @@ from typing import Unpack
 
 from bucketwise.algebra.factors import Factor
 from bucketwise.algebra.variables import Variable
+from bucketwise.decisions.expectations import plain_outputs
+from bucketwise.decisions.lowering import every_message
+from bucketwise.decisions.parts import PartedTree, textbook_tree
+from bucketwise.decisions.problem import DecisionProblem
+from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.planning.buckets import BucketTree
+from bucketwise.engine.planning.forecast import forecast, refusal
+from bucketwise.engine.planning.orders import first_order
 from bucketwise.errors import QueryError
-from bucketwise.execution.decisions import plain_outputs
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
-from bucketwise.planning.buckets import BucketTree
-from bucketwise.planning.decisions.lowering import every_message
-from bucketwise.planning.decisions.parts import PartedTree, textbook_tree
-from bucketwise.planning.forecast import forecast, refusal
-from bucketwise.planning.options import Options, Settings, resolve_options
-from bucketwise.planning.orders import first_order
-from bucketwise.problems.decisions import DecisionProblem
 from bucketwise.queries.decisions.asking import build_problem
 
 
@@ -25,7 +25,7 @@ from bucketwise.queries.decisions.asking import build_problem
 class DiagramBuckets:
     """The original functions are `diagram.factors`, the tables of `problem.findings`, and `diagram.utilities`.
 
-    `planning/decisions/parts.py` says what each message is. At the end, the utility parts among `tree.rest` add up to
+    `decisions/parts.py` says what each message is. At the end, the utility parts among `tree.rest` add up to
     the maximum expected utility, and the probability parts multiply to the probability of the evidence.
     """
 

@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bucketwise.algebra.factors import Table
-from bucketwise.execution.outcome import Outcome
+from bucketwise.decisions.problem import DecisionProblem
+from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.options import Settings
+from bucketwise.engine.ordering.search import quick
+from bucketwise.engine.planning.buckets import bucket_tree
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.models.factor_graph import Scope
-from bucketwise.ordering.search import quick
-from bucketwise.planning.buckets import bucket_tree
-from bucketwise.planning.options import Settings
-from bucketwise.problems.decisions import DecisionProblem
-from bucketwise.problems.problem import Problem, Question
-from bucketwise.search.solve import solve
+from bucketwise.solvers.solve import solve
 
 
 class Gradient(NamedTuple):

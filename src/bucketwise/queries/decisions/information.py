@@ -8,16 +8,16 @@ from typing import Any, Unpack, overload
 
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Name, Names
+from bucketwise.decisions.exact import margin
+from bucketwise.decisions.limited import arcs_of
+from bucketwise.decisions.problem import DecisionProblem
+from bucketwise.decisions.strategies import recalled
+from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.errors import QueryError
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
-from bucketwise.planning.options import Options, Settings, resolve_options
-from bucketwise.problems.decisions import DecisionProblem
 from bucketwise.queries.decisions.asking import Stated, build_problem, check_rows
 from bucketwise.queries.decisions.meu import solution_of
-from bucketwise.search.decisions.exact import margin
-from bucketwise.search.decisions.limited import arcs_of
-from bucketwise.search.decisions.strategies import recalled
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.caching import cached_property
+from bucketwise.decisions.exact import expectations
+from bucketwise.decisions.solutions import Solution, Unproved, forecast_of, solved, value_of
+from bucketwise.decisions.strategies import following
+from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.planning.forecast import Forecast
 from bucketwise.errors import ModelError, OutOfTime, QueryError, TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, pieces, resolve
 from bucketwise.models.strategies import Strategy, diagram_following
 from bucketwise.models.validation import states_text
-from bucketwise.planning.forecast import Forecast
-from bucketwise.planning.options import Options, Settings, resolve_options
 from bucketwise.queries.decisions.asking import Stated, build_problem, check_rows, require_diagram
 from bucketwise.queries.decisions.policies import Policy, policies_of
-from bucketwise.search.decisions.exact import expectations
-from bucketwise.search.decisions.solutions import Solution, Unproved, forecast_of, solved, value_of
-from bucketwise.search.decisions.strategies import following
 
 if TYPE_CHECKING:
     from bucketwise.queries.decisions.risk import RiskProfile

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from bucketwise.algebra.factors import Factor
 from bucketwise.algebra.variables import Names
+from bucketwise.engine.options import Options, resolve_options
+from bucketwise.engine.problems.problem import Question
 from bucketwise.errors import ImpossibleEvidence, TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import BayesianNetwork
 from bucketwise.models.strategies import network_at_random, network_following
-from bucketwise.planning.options import Options, resolve_options
-from bucketwise.problems.problem import Question
 from bucketwise.queries import common
 from bucketwise.queries.decisions.asking import Stated, build_problem, check_rows
 from bucketwise.queries.decisions.meu import solution_of

@@ -14,21 +14,21 @@ from bucketwise.algebra.names import matches
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Variable, name_of
 from bucketwise.caching import cached_property
+from bucketwise.decisions.exact import expectations
+from bucketwise.decisions.expectations import Expectations, OptionValues
+from bucketwise.decisions.problem import START, DecisionProblem
+from bucketwise.decisions.solutions import Solution
+from bucketwise.decisions.strategies import Choice, following
+from bucketwise.engine.options import Settings
+from bucketwise.engine.planning.forecast import refusal
+from bucketwise.engine.planning.planner import plan
+from bucketwise.engine.problems.problem import MAX, SUM, Problem, Question
 from bucketwise.errors import QueryError
-from bucketwise.execution.decisions import Expectations, OptionValues
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Constraint, Evidence, Findings, pieces
 from bucketwise.models.factor_graph import FactorGraph, Scope
 from bucketwise.models.validation import states_text
-from bucketwise.planning.forecast import refusal
-from bucketwise.planning.options import Settings
-from bucketwise.planning.planner import plan
-from bucketwise.problems.decisions import START, DecisionProblem
-from bucketwise.problems.problem import MAX, SUM, Problem, Question
-from bucketwise.search.decisions.exact import expectations
-from bucketwise.search.decisions.solutions import Solution
-from bucketwise.search.decisions.strategies import Choice, following
-from bucketwise.search.solve import solve
+from bucketwise.solvers.solve import solve
 
 TREMBLE = 1e-12  # how often another decision strays from its policy, where only that can explain a row
 ROWS_AT_ONCE = 4096

@@ -13,19 +13,19 @@ import numpy as np
 
 from bucketwise.algebra.factors import Table, align
 from bucketwise.algebra.tabular import Sheet, Tabular
-from bucketwise.cost_model import COSTS
+from bucketwise.decisions.problem import DecisionProblem
+from bucketwise.engine.cost_model import COSTS
+from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.options import Options, Settings
+from bucketwise.engine.planning.forecast import bytes_text, seconds_text
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import ImpossibleEvidence, TooLarge
-from bucketwise.execution.outcome import Outcome
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.factor_graph import FactorGraph, Scope
 from bucketwise.models.strategies import Strategy
-from bucketwise.planning.forecast import bytes_text, seconds_text
-from bucketwise.planning.options import Options, Settings
-from bucketwise.problems.decisions import DecisionProblem
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries.decisions.meu import followed
-from bucketwise.search.solve import solve
+from bucketwise.solvers.solve import solve
 
 ROUNDING = 1e-12  # totals that differ by no more than this share are one
 ENTRY_BYTES = 48  # of the joint table that is sorted into totals, with the arrays that sorting takes

@@ -13,19 +13,19 @@ from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Name
 from bucketwise.caching import cached_property
+from bucketwise.decisions.strategies import Choice, following
+from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.errors import QueryError
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.parameters import parameters_of
 from bucketwise.models.strategies import network_at_random
 from bucketwise.models.validation import states_text
-from bucketwise.planning.options import Options, Settings, resolve_options
 from bucketwise.queries.decisions.asking import build_problem, check_rows
 from bucketwise.queries.decisions.derivatives import gradient
 from bucketwise.queries.decisions.meu import later, solution_of
 from bucketwise.queries.decisions.policies import Policy, policies_of
 from bucketwise.queries.decisions.thresholds import Parameter, Thresholds
-from bucketwise.search.decisions.strategies import Choice, following
 
 NOISE = 1e-13  # a derivative that is this share of the terms that gave it is rounding
 FAR = 1e9  # a utility is followed to this many times the largest one, and its range is unbounded if it holds there

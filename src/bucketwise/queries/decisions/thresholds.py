@@ -14,14 +14,14 @@ import numpy as np
 
 from bucketwise.algebra.factors import Table
 from bucketwise.caching import cached_property
+from bucketwise.decisions.exact import margin
+from bucketwise.decisions.problem import DecisionProblem
+from bucketwise.decisions.solutions import Solution, solved, value_of
+from bucketwise.decisions.strategies import Choice, following
+from bucketwise.engine.options import Settings
 from bucketwise.models.validation import first, states_text
-from bucketwise.planning.options import Settings
-from bucketwise.problems.decisions import DecisionProblem
 from bucketwise.queries.decisions.asking import Stated
 from bucketwise.queries.decisions.meu import solution_of
-from bucketwise.search.decisions.exact import margin
-from bucketwise.search.decisions.solutions import Solution, solved, value_of
-from bucketwise.search.decisions.strategies import Choice, following
 
 NEAR = 100  # values are taken as equal within this many times their rounding
 

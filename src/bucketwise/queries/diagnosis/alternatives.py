@@ -15,19 +15,19 @@ from bucketwise.algebra.factors import Table
 from bucketwise.algebra.scaled import Scaled
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Names, names_of
-from bucketwise.cost_model import COSTS
+from bucketwise.engine.cost_model import COSTS
+from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.planning.planner import cached_plan, completed, draft_seconds, drafted
+from bucketwise.engine.problems.noisy_max import with_quiet_gates
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError, TooLarge
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
-from bucketwise.planning.gates.finding import with_quiet_gates
-from bucketwise.planning.options import Options, Settings, resolve_options
-from bucketwise.planning.planner import cached_plan, completed, draft_seconds, drafted
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries.common import as_network
 from bucketwise.queries.explanation import Explanation, best_assignments, maximum_problem
 from bucketwise.queries.limits import SMALL_RESULT_BYTES, require_room, require_time
 from bucketwise.queries.probability import Probability
-from bucketwise.search.solve import LEAST_SEARCHED_SECONDS, solve
+from bucketwise.solvers.solve import LEAST_SEARCHED_SECONDS, solve
 
 # What listing an assignment takes: for each of its variables, and besides.
 STATE_BYTES, ASSIGNMENT_BYTES = 12, 160

@@ -8,6 +8,8 @@ from typing import Unpack
 
 from bucketwise.algebra.factors import Factor
 from bucketwise.algebra.tabular import Sheet, Tabular
+from bucketwise.engine.options import Options, resolve_options
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import ImpossibleEvidence
 from bucketwise.models.constraints import ConstraintNetwork
 from bucketwise.models.costs import CostNetwork
@@ -15,8 +17,6 @@ from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Constraint, Evidence
 from bucketwise.models.networks import Network
 from bucketwise.models.strategies import network_at_random
-from bucketwise.planning.options import Options, resolve_options
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries.common import build_problem, require_network
 from bucketwise.queries.counting import satisfiability_problem
 from bucketwise.queries.diagnosis.unsatisfiable import unsatisfiable_subset

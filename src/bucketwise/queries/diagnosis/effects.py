@@ -13,20 +13,20 @@ from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Name, Names
 from bucketwise.caching import cached_property
-from bucketwise.cost_model import COSTS
+from bucketwise.engine.cost_model import COSTS
+from bucketwise.engine.execution.series import solve_each
+from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.planning.planner import plan
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Constraint, Evidence, resolve
 from bucketwise.models.networks import Network
-from bucketwise.planning.options import Options, Settings, resolve_options
-from bucketwise.planning.planner import plan
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries.common import as_network, build_problem, target_numbers
 from bucketwise.queries.findings import Finding, findings_of, together, withdrawing
 from bucketwise.queries.limits import require_time
 from bucketwise.queries.marginals import marginals, marginals_problem
 from bucketwise.queries.posterior import joint_problem, posterior
-from bucketwise.search.series import solve_each
 
 
 @dataclass(eq=False, repr=False)

@@ -12,18 +12,18 @@ import numpy as np
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Names
+from bucketwise.engine.execution.series import solve_each
+from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, pieces, resolve
 from bucketwise.models.networks import Network
-from bucketwise.planning.options import Options, Settings, resolve_options
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries.common import as_network, build_problem, require_network
 from bucketwise.queries.diagnosis.ranking import NEGLIGIBLE, Ranking, deviations, entropy, information, prices
 from bucketwise.queries.diagnosis.roles import Faults, Roles, abnormal_states, roles_of
 from bucketwise.queries.findings import withdrawing
 from bucketwise.queries.marginals import marginals
-from bucketwise.search.series import solve_each
 
 MOST_PRINTED = 10  # of the faults, and of the tests
 

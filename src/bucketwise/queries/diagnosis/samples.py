@@ -16,7 +16,13 @@ import numpy as np
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Name, Names, Variable, find
-from bucketwise.cost_model import COSTS
+from bucketwise.engine.cost_model import COSTS
+from bucketwise.engine.execution.series import solve_each
+from bucketwise.engine.options import Options, resolve_options
+from bucketwise.engine.planning.planner import plan
+from bucketwise.engine.problems.noisy_max import with_quiet_gates
+from bucketwise.engine.problems.problem import Problem, Question
+from bucketwise.engine.problems.reduced import without_barren
 from bucketwise.errors import QueryError
 from bucketwise.formats.atomic import write_files
 from bucketwise.formats.source import FilePath
@@ -24,16 +30,10 @@ from bucketwise.formats.spreadsheets import csv_text
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.factor_graph import FactorGraph
 from bucketwise.models.networks import Network
-from bucketwise.planning.gates.finding import with_quiet_gates
-from bucketwise.planning.options import Options, resolve_options
-from bucketwise.planning.planner import plan
-from bucketwise.problems.problem import Problem, Question
-from bucketwise.problems.reduced import without_barren
 from bucketwise.queries.common import as_network, asked_numbers, build_problem
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.impossibility import impossible
 from bucketwise.queries.limits import SMALL_RESULT_BYTES, require_room, require_time
-from bucketwise.search.series import solve_each
 
 # Cases are drawn in batches of at most this size, so that a seed gives the same ones on a machine with more memory.
 BATCH_BYTES = 1 << 26

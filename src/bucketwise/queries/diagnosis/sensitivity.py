@@ -14,20 +14,20 @@ from bucketwise.algebra.scaled import Scaled
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Name, Names
 from bucketwise.caching import cached_property
+from bucketwise.engine.execution.outcome import Outcome, added
+from bucketwise.engine.execution.series import solve_each
+from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.problems.noisy_max import with_quiet_gates
+from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError
-from bucketwise.execution.outcome import Outcome, added
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, resolve
 from bucketwise.models.networks import BayesianNetwork
 from bucketwise.models.parameters import LEAK, TABLE, by_parameters, parameters_of
-from bucketwise.planning.gates.finding import with_quiet_gates
-from bucketwise.planning.options import Options, Settings, resolve_options
-from bucketwise.problems.problem import Problem, Question
 from bucketwise.queries.common import build_problem, require_network, target_numbers
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.impossibility import impossible
-from bucketwise.search.series import solve_each
-from bucketwise.search.solve import solve
+from bucketwise.solvers.solve import solve
 
 if TYPE_CHECKING:
     from bucketwise.queries.decisions.sensitivity import DecisionSensitivity

@@ -10,19 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table
+from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.problems.problem import MAX, Problem, Question
 from bucketwise.errors import ImpossibleEvidence
 from bucketwise.models.automata import tables_of
 from bucketwise.models.constraints import Clause, ConstraintNetwork
 from bucketwise.models.costs import CostNetwork, entries_of
 from bucketwise.models.evidence import Constraint, Findings
 from bucketwise.models.factor_graph import FactorGraph, Scope
-from bucketwise.planning.options import Options, Settings, resolve_options
-from bucketwise.problems.problem import MAX, Problem, Question
 from bucketwise.queries.common import hard_findings
 from bucketwise.queries.findings import Finding
 from bucketwise.queries.impossibility import minimal_conflict
 from bucketwise.queries.optimum import optimize
-from bucketwise.search.solve import solve
+from bucketwise.solvers.solve import solve
 
 
 class Requirement(NamedTuple):

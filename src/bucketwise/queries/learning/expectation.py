@@ -12,6 +12,13 @@ from zlib import crc32
 import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table
+from bucketwise.engine.execution.batches import solve_cases
+from bucketwise.engine.execution.forward_backward import Stretch
+from bucketwise.engine.options import Settings
+from bucketwise.engine.planning.batches import GAP, Cases
+from bucketwise.engine.problems.problem import Question
+from bucketwise.engine.problems.reduced import without_barren
+from bucketwise.engine.problems.time_slices import ancestors
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import CaseReader
 from bucketwise.formats.cases.columns import Coded
@@ -21,16 +28,10 @@ from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.models.estimation import graph_tables, no_counts
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import BayesianNetwork
-from bucketwise.planning.batches import GAP, Cases
-from bucketwise.planning.options import Settings
-from bucketwise.problems.problem import Question
-from bucketwise.problems.reduced import without_barren
-from bucketwise.problems.time_slices import ancestors
 from bucketwise.queries.common import build_problem
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.learning.steps import Recording, StepReader, passes_over, step_settings
-from bucketwise.search.batches import solve_cases
-from bucketwise.search.forward_backward import Stretch
+from bucketwise.solvers.solve import solve
 
 # The columns that are read of some rows, and where one of those rows is.
 Part: TypeAlias = tuple[Sequence[Coded], Callable[[int], str]]
@@ -158,7 +159,7 @@ class Independent(_Sample):
             assert cases.weights is not None
             log10 = np.empty(cases.rows)
             for rows in _by_completeness(cases):
-                answers = solve_cases(problem, cases.of(rows), self.settings)
+                answers = solve_cases(problem, cases.of(rows), self.settings, solve)
                 log10[rows] = answers.log10
                 counts += answers.counts
             impossible = log10 == -inf

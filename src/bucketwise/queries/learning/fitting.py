@@ -17,8 +17,9 @@ from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.names import listing
 from bucketwise.algebra.variables import Names, names_of
 from bucketwise.caching import cached_property
+from bucketwise.engine.execution import progress
+from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.errors import QueryError
-from bucketwise.execution import progress
 from bucketwise.formats.cases.cells import CaseReader
 from bucketwise.formats.cases.files import CaseFile, coded_columns, open_cases
 from bucketwise.formats.cases.frames import FrameCases
@@ -32,7 +33,6 @@ from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import BayesianNetwork
 from bucketwise.models.structured import Chain, NoisyMax
 from bucketwise.models.validation import row_text
-from bucketwise.planning.options import Options, Settings, resolve_options
 from bucketwise.queries.common import require
 from bucketwise.queries.learning.expectation import Expected, Fitted, Independent, Sequential, with_tables
 from bucketwise.queries.learning.priors import Experience, without_blanks, without_zeros

@@ -11,6 +11,9 @@ import numpy as np
 
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.variables import Names, names_of
+from bucketwise.engine.options import Options
+from bucketwise.engine.planning.batches import GAP
+from bucketwise.engine.problems.problem import Problem
 from bucketwise.formats.cases.cells import CaseReader
 from bucketwise.formats.cases.columns import Coded
 from bucketwise.formats.cases.filling import filled
@@ -18,9 +21,6 @@ from bucketwise.formats.cases.frames import FrameCases
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
-from bucketwise.planning.batches import GAP
-from bucketwise.planning.options import Options
-from bucketwise.problems.problem import Problem
 from bucketwise.queries.explanation import maximum_problem
 from bucketwise.queries.rows import RowQuery, require_rows_model
 from bucketwise.queries.scoring import Frame

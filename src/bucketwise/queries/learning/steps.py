@@ -9,6 +9,10 @@ import numpy as np
 
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.names import listing
+from bucketwise.engine.execution.forward_backward import ForwardBackward, Passed, Stretch
+from bucketwise.engine.options import Settings, refuse_client
+from bucketwise.engine.planning.forecast import bytes_text, count_text
+from bucketwise.engine.problems.time_slices import TimeSlices
 from bucketwise.errors import ModelError, QueryError, TooLarge
 from bucketwise.formats.cases.cells import CaseReader
 from bucketwise.formats.cases.columns import Coded
@@ -18,10 +22,6 @@ from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.models.evidence import Evidence, resolve
 from bucketwise.models.structured import Chain
 from bucketwise.models.validation import first, row_text
-from bucketwise.planning.forecast import bytes_text, count_text
-from bucketwise.planning.options import Settings, refuse_client
-from bucketwise.problems.time_slices import TimeSlices
-from bucketwise.search.forward_backward import ForwardBackward, Passed, Stretch
 
 MOST_STRETCH_ROWS = 1 << 17
 # The messages of a stretch. Filtering keeps them in the cache. Smoothing computes those that it does not hold twice.

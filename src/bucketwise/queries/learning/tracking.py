@@ -10,15 +10,16 @@ import numpy as np
 
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.variables import Names, names_of
-from bucketwise.cost_model import COSTS
-from bucketwise.execution import progress
+from bucketwise.engine.cost_model import COSTS
+from bucketwise.engine.execution import progress
+from bucketwise.engine.execution.forward_backward import ForwardBackward, Passed, Stretch, widened
+from bucketwise.engine.options import Options, resolve_options
+from bucketwise.engine.problems.time_slices import ancestors
 from bucketwise.formats.cases.cells import CaseReader
 from bucketwise.formats.cases.frames import FrameCases
 from bucketwise.formats.cases.spool import spool
 from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.models.evidence import Evidence
-from bucketwise.planning.options import Options, resolve_options
-from bucketwise.problems.time_slices import ancestors
 from bucketwise.queries.common import require
 from bucketwise.queries.learning.steps import (
     FILTERED_ENTRIES,
@@ -30,7 +31,6 @@ from bucketwise.queries.learning.steps import (
     stretch_rows,
 )
 from bucketwise.queries.scoring import Frame, ScoreColumns, Scores
-from bucketwise.search.forward_backward import ForwardBackward, Passed, Stretch, widened
 
 Carried = TypeVar("Carried")
 

@@ -1,0 +1,112 @@
+"""One backward pass over the decisions, each of which knows what the problem says it does."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from bucketwise.decisions.expectations import (
+    EXPONENTIAL_ROUNDING,
+    TIE,
+    Expectations,
+    OptionValues,
+    StagedOutcome,
+    averaged,
+    best_option,
+    expectations_of,
+    run_stages,
+)
+from bucketwise.decisions.problem import DecisionProblem
+from bucketwise.decisions.stages import StagedPlan, staged_plan
+from bucketwise.engine.execution.native import NativeExecutor
+from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.execution.progress import Report
+from bucketwise.engine.options import Settings
+from bucketwise.engine.planning.forecast import Forecast, in_turn
+from bucketwise.engine.planning.planner import plan
+from bucketwise.engine.planning.plans import Plan
+from bucketwise.engine.problems.problem import Problem, Question
+from bucketwise.errors import OutOfTime, TooLarge
+from bucketwise.solvers.solve import eliminated
+
+
+class ExpectedUtility(NamedTuple):
+    """Elim-meu-id, as a `BucketRule`."""
+
+    problem: DecisionProblem
+
+    def shape(self) -> Hashable:
+        return self.problem.shape()
+
+    def plan(self, settings: Settings) -> Plan:
+        return staged_plan(self.problem, settings)
+
+    def run(
+        self, plan: StagedPlan, executor: NativeExecutor, conditioned: Mapping[int, int], report: Report | None
+    ) -> Outcome:
+        return run_stages(self.problem, plan, executor, conditioned, report)
+
+    def merged(self, one: StagedOutcome, other: StagedOutcome, maximises: bool) -> Outcome:
+        return best_option(one, other) if maximises else averaged(one, other)
+
+
+def engine_problem(problem: DecisionProblem) -> Problem:
+    question = Question(arithmetic=problem.arithmetic, rule=ExpectedUtility(problem))
+    return Problem(problem.model, problem.findings, question, problem.names)
+
+
+def expectations(problem: DecisionProblem, settings: Settings) -> Expectations:
+    """The best expected utility and that of each option, or `ImpossibleEvidence`, or `TooLarge`."""
+    asked = engine_problem(problem)
+    try:
+        chosen = plan(asked, settings)
+    except TooLarge as refusal:
+        _cost_by_option(problem, settings, refusal)
+        rest, *options = (expectations(part, settings).value for part in _by_option(problem))
+        own = OptionValues(problem.decisions, np.array(options), margin(problem, 0))
+        return Expectations(rest + max(options), {stage.time: stage for stage in problem.stages()}, {0: own})
+    assert isinstance(chosen, StagedPlan)
+    return expectations_of(problem, chosen, eliminated(asked, chosen, settings))
+
+
+def cost_of(problem: DecisionProblem, settings: Settings) -> Forecast:
+    try:
+        return plan(engine_problem(problem), settings).forecast
+    except TooLarge as refusal:
+        return _cost_by_option(problem, settings, refusal)
+
+
+def _by_option(problem: DecisionProblem) -> Iterator[DecisionProblem]:
+    """What a lone decision that observes nothing cannot change, and then what each of its options gives.
+
+    Conditioning on the decision makes all chance variables outermost, so that any of them can be sliced.
+    """
+    (decision,), findings, (stage, start) = problem.decisions, problem.findings, problem.stages()
+    for option, utilities in ((0, start.utilities), *((at, stage.utilities) for at in range(problem.sizes[decision]))):
+        taken = replace(findings, states=findings.states | {decision: option})
+        part = replace(problem, findings=taken, decisions=(), seen=(0,) * len(problem.seen), arcs=None)
+        yield part.with_utilities(table - problem.first_utility for table in utilities)
+
+
+def _cost_by_option(problem: DecisionProblem, settings: Settings, refusal: TooLarge) -> Forecast:
+    """The cost of `_by_option`. Where that does not apply or does not fit, the refusal stands."""
+    if not isinstance(refusal, OutOfTime) and len(problem.decisions) == 1 and len(next(problem.stages()).kept) == 1:
+        try:
+            rest, each = (cost_of(part, settings) for part in islice(_by_option(problem), 2))
+        except OutOfTime:
+            raise
+        except TooLarge:
+            raise refusal from None
+        if (cost := in_turn([rest, *[each] * problem.sizes[problem.decisions[0]]], settings)).fits:
+            return cost
+    raise refusal
+
+
+def margin(problem: DecisionProblem, value: float) -> float:
+    """By how much another value must pass this one for the difference not to be rounding."""
+    exponential = EXPONENTIAL_ROUNDING * problem.risk_tolerance if problem.multiplied else 0.0
+    return TIE * (abs(value) + problem.stake) + exponential

@@ -1,0 +1,42 @@
+"""Running a plan, whether it is one program, slices of one, or a program for each separate part."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from bucketwise.engine.execution import progress
+from bucketwise.engine.execution.native import NativeExecutor, first_domain
+from bucketwise.engine.execution.outcome import Outcome, multiplied
+from bucketwise.engine.execution.progress import Report
+from bucketwise.engine.execution.reading import run_plan
+from bucketwise.engine.options import Settings
+from bucketwise.engine.planning.plans import Plan
+from bucketwise.engine.problems.problem import Problem
+
+
+def execute(
+    problem: Problem, plan: Plan, settings: Settings, report: Report | None, modulus: int = 0, seed: int = 0
+) -> Outcome:
+    """Run a plan. An integer value comes out rounded, or with a `modulus` congruent to the exact one."""
+    if plan.parts:
+        return _in_parts(problem, plan, settings, report, modulus, seed)
+    if plan.cutset:
+        from bucketwise.engine.execution.slices import run_slices
+
+        return run_slices(problem, plan, settings, report, modulus, seed)
+    executor = NativeExecutor(plan.program, settings.threads, first_domain(problem.question, settings), modulus)
+    return run_plan(problem, plan, executor, {}, report, seed)
+
+
+def _in_parts(
+    problem: Problem, plan: Plan, settings: Settings, report: Report | None, modulus: int, seed: int
+) -> Outcome:
+    """The first part has the kept variables."""
+    others = problem._replace(question=problem.question._replace(keep=()))
+    outcomes, done = [], 0.0
+    for number, part in enumerate(plan.parts):
+        share = part.forecast.estimated_seconds / plan.forecast.estimated_seconds
+        own_report, own_seed = progress.part(report, done, share), hash((seed, number)) % (1 << 63)
+        outcomes.append(execute(others if number else problem, part, settings, own_report, modulus, own_seed))
+        done += share
+    return reduce(lambda one, other: multiplied(one, other, problem.question.best), outcomes)

@@ -1,0 +1,108 @@
+"""Looking for a cheap order, with an effort in proportion to what is at stake."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import inf
+from operator import attrgetter
+from time import perf_counter
+
+from bucketwise._native import ordering as native
+from bucketwise.engine.ordering.heuristics import Candidate, greedy, reverse_cuthill_mckee
+from bucketwise.engine.ordering.reduction import Reduction
+
+work = attrgetter("work")
+width_then_work = attrgetter("induced_width", "work")
+
+# `quick` pays for each further attempt out of the work found: this many entries for each variable and edge.
+ENTRIES_PER_PASS = 1000
+ENTRIES_PER_SWEEP = 300
+FEWEST_QUICK_SWEEPS, MOST_QUICK_SWEEPS = 12, 200
+MOST_QUICK_ROTATIONS = 1e6
+QUICK_STEPS = 4e6
+QUICK_TEMPERATURE = 0.5
+HOPELESS_WIDTH = 200
+
+
+def quick(graph: native.Graph, *, seconds: float = inf) -> Candidate:
+    """The cheapest of a few greedy orders, briefly annealed where that pays.
+
+    The same graph always gives the same order, unless `seconds` run out.
+    """
+    end = perf_counter() + seconds
+    if graph.edge_count <= graph.eliminated and (leaves_first := reverse_cuthill_mckee(graph)).induced_width <= 1:
+        return leaves_first
+    best = greedy(graph, "min-fill", QUICK_STEPS, seconds=end - perf_counter())
+    if best.induced_width <= 1 or best.work < ENTRIES_PER_PASS * _size(graph):
+        return best
+    if perf_counter() > end:
+        return min(best, reverse_cuthill_mckee(graph), key=work)
+
+    reduction = Reduction.for_work(graph, best.work)
+    reduced, size = reduction.graph, _size(reduction.graph)
+    found = min(reduction.restrict(best.order), reverse_cuthill_mckee(reduced), key=work)
+    for passes, name in enumerate(("weighted-min-fill", "weighted-min-induced-width", "max-cardinality")):
+        pays = found.work >= ENTRIES_PER_PASS * size * 4**passes and found.induced_width < HOPELESS_WIDTH
+        if pays and (left := end - perf_counter()) > 0:
+            found = min(found, greedy(reduced, name, QUICK_STEPS, seconds=left), key=work)
+
+    sweeps = int(min(found.work / (ENTRIES_PER_SWEEP * size), MOST_QUICK_SWEEPS, MOST_QUICK_ROTATIONS / size))
+    if sweeps >= FEWEST_QUICK_SWEEPS and (left := end - perf_counter()) > 0:
+        # Annealing hurries by the share of its time that it has used, so a distant deadline is withheld from it.
+        allowed = left if left < 1 else inf
+        found = Candidate(*native.anneal(reduced, found.order, False, QUICK_TEMPERATURE, sweeps, 0, allowed))
+    return min(best, reduction.extend(found.order), key=work)
+
+
+def search(
+    graph: native.Graph, start: Candidate, effort: Callable[[Candidate], float], threads: int, *, seconds: float = inf
+) -> Candidate:
+    """The order of least work that `effort(best)` finds, which is asked again after each improvement.
+
+    The effort is counted work on each thread, in the seconds of `cost_model.py`. So the same call gives the same order,
+    unless `seconds` run out on the clock. It ends sooner where more search looks useless.
+    """
+    return _improve(graph, start, effort, seconds, threads, least_width=None)
+
+
+def narrowest(graph: native.Graph, start: Candidate, least_width: int, seconds: float, threads: int) -> Candidate:
+    """The order of least induced width found in `seconds`. It ends at once on reaching `least_width`, a lower bound."""
+
+    def effort(best: Candidate) -> float:
+        return inf if best.induced_width > least_width else 0
+
+    return _improve(graph, start, effort, seconds, threads, least_width)
+
+
+def _improve(
+    graph: native.Graph,
+    best: Candidate,
+    effort: Callable[[Candidate], float],
+    seconds: float,
+    threads: int,
+    least_width: int | None,
+) -> Candidate:
+    """Searches the reduced graph, for width where `least_width` is given, and judges each order on the whole graph."""
+    end, allowed, reducing = perf_counter() + seconds, effort(best), native.pass_seconds(graph)
+    if min(allowed, seconds) <= reducing:
+        return best
+    if least_width is None:
+        reduction, cost = Reduction.for_work(graph, best.work), work
+    else:
+        reduction, cost = Reduction.for_width(graph, least_width), width_then_work
+    start = reduction.restrict(best.order).order
+    if len(start) <= 1:
+        return min(best, reduction.extend(start), key=cost)
+
+    def report(order: list[int]) -> float:
+        nonlocal best, allowed
+        if cost(whole := reduction.extend(order)) < cost(best):
+            best, allowed = whole, effort(whole)
+        return allowed
+
+    native.search(reduction.graph, start, least_width is not None, allowed, end - perf_counter(), threads, report)
+    return best
+
+
+def _size(graph: native.Graph) -> int:
+    return 1 + graph.eliminated + graph.edge_count

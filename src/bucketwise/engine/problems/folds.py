@@ -1,0 +1,96 @@
+"""Large deterministic tables under marginal MAP.
+
+A running result is maximised with the parents only up to the first summed one. From there on it is summed, which ties
+all later parents into one table. So the fold is rewritten to take in the summed parents last.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bucketwise.algebra.factors import MAX_TABULATED, Table
+from bucketwise.engine.problems.noisy_max import NARROW
+from bucketwise.engine.problems.problem import Problem
+from bucketwise.engine.problems.reduced import without_barren
+from bucketwise.models.factor_graph import FactorGraph
+from bucketwise.models.networks import BayesianNetwork, Network
+from bucketwise.models.structured import Chain, NoisyMax, one_hot
+
+# A link as the result that follows each earlier result and each state of the parent.
+_Step = tuple[tuple[int, ...], ...]
+
+# A step that depends on the order of the parents can have ever more results, and is then left as it is.
+MOST_GROWTH = 16
+MOST_SWAPPED_ENTRIES = 1 << 22
+
+
+def with_summed_parents_last(model: Network, problem: Problem) -> Problem:
+    """The same problem, with other auxiliary variables for the folds that would tie many maximised parents."""
+    factor_graph, findings, question, _ = problem
+    if not factor_graph.determined or not isinstance(model, BayesianNetwork):
+        return problem
+    free, barren = set(question.outer) - findings.states.keys(), set(without_barren(problem)[1])
+    unsummed = free | findings.states.keys()
+    folds = {}
+    for child, fold in enumerate(model.factors):
+        if isinstance(fold, Chain) and not (isinstance(fold, NoisyMax) or fold.is_small or child in barren):
+            parents = model.indices(fold.variables[:-1])
+            summed = tuple(parent not in unsummed for parent in parents)
+            tied = parents[summed.index(True) :] if any(summed) else ()
+            if math.prod(factor_graph.sizes[parent] for parent in tied if parent in free) > NARROW:
+                folds[child] = summed
+    if not folds:
+        return problem
+    # The rewritten model holds the cached plans, so the latest one is kept.
+    latest = factor_graph.memo.get("folds")
+    if not latest or latest[0] != folds:
+        latest = factor_graph.memo["folds"] = folds, _rewritten(model, folds)
+    return problem._replace(model=latest[1])
+
+
+def _rewritten(model: BayesianNetwork, folds: dict[int, tuple[bool, ...]]) -> FactorGraph:
+    factor_graph = model.factor_graph
+    sizes, scopes, tables = list(factor_graph.sizes), list(factor_graph.scopes), list(factor_graph.tables)
+    for child, summed in folds.items():
+        results = [*model.auxiliaries(child), child]
+        given = [tables[result].reshape(-1, *tables[result].shape[-2:]) for result in results]
+        if links := _sorted_links(given, summed):
+            parents = [
+                factor_graph.scopes[results[at]][-2] for at in sorted(range(len(summed)), key=summed.__getitem__)
+            ]
+            for at, (parent, result, link) in enumerate(zip(parents, results, links, strict=True)):
+                sizes[result] = link.shape[2]
+                scopes[result] = (results[at - 1], parent, result) if at else (parent, result)
+                tables[result] = link if at else link[0]
+    return replace(factor_graph, sizes=sizes, scopes=scopes, tables=tables, memo={})
+
+
+def _sorted_links(links: Sequence[Table], summed: Sequence[bool]) -> list[Table] | None:
+    """The links with those of the summed parents last, and each group in its own order. None if they grow too large."""
+    steps: list[_Step] = [tuple(map(tuple, link.argmax(axis=2).tolist())) for link in links]
+    widest, budget = MOST_GROWTH * max(map(len, steps)), MOST_SWAPPED_ENTRIES
+    for place, start in enumerate(at for at, is_summed in enumerate(summed) if not is_summed):
+        for at in range(start, place, -1):
+            steps[at - 1], steps[at] = _swapped(steps[at - 1], steps[at])
+            budget -= len(steps[at - 1]) * len(steps[at - 1][0]) * len(steps[at][0])
+            if len(steps[at]) > widest or budget < 0:
+                return None
+    widths = [*map(len, steps[1:]), links[-1].shape[2]]
+    if sum(len(step) * len(step[0]) * width for step, width in zip(steps, widths, strict=True)) > MAX_TABULATED:
+        return None
+    return [
+        one_hot([result for row in step for result in row], width).reshape(len(step), -1, width)
+        for step, width in zip(steps, widths, strict=True)
+    ]
+
+
+def _swapped(first: _Step, second: _Step) -> tuple[_Step, _Step]:
+    """Two steps in the other order. The result between them says where each state of the first parent will lead."""
+    between: dict[tuple[int, ...], int] = {}
+    earlier = tuple(
+        tuple(between.setdefault(leads, len(between)) for leads in zip(*(second[at] for at in row), strict=True))
+        for row in first
+    )
+    return earlier, tuple(between)

@@ -1,0 +1,50 @@
+"""Finding a model's gates, those that the evidence quiets, and those that a maximum makes wide."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from bucketwise.engine.problems.problem import Problem
+from bucketwise.engine.problems.reduced import without_barren
+from bucketwise.models.networks import BayesianNetwork, Network
+from bucketwise.models.structured import NoisyMax
+
+# A gate whose maximised parents have no more combinations than this stays as it is.
+NARROW = 1 << 8
+
+
+def gates_of(model: Network) -> dict[int, NoisyMax]:
+    """The noisy tables that have auxiliary variables, by the number of their child."""
+    memo = model.factor_graph.memo
+    if "gates" not in memo:
+        factors = model.factors if isinstance(model, BayesianNetwork) else ()
+        memo["gates"] = {child: f for child, f in enumerate(factors) if isinstance(f, NoisyMax) and not f.is_small}
+    gates: dict[int, NoisyMax] = memo["gates"]
+    return gates
+
+
+def with_quiet_gates(model: Network, problem: Problem) -> Problem:
+    """Where a child is observed in its weakest state, so is its whole chain, which then no longer ties the parents."""
+    if not (gates := gates_of(model)):
+        return problem
+    assert isinstance(model, BayesianNetwork)
+    states = dict(problem.findings.states)
+    for child, gate in gates.items():
+        if states.get(child) == gate.weakest:
+            states.update(dict.fromkeys(model.auxiliaries(child), gate.weakest))
+    return problem._replace(findings=replace(problem.findings, states=states))
+
+
+def wide_gates(model: Network, problem: Problem) -> dict[int, int]:
+    """The gates that are worth relaxing, each with the number of combinations of its maximised parents."""
+    if not (gates := gates_of(model)):
+        return {}
+    states, sizes = problem.findings.states, problem.model.sizes
+    free, barren = set(problem.question.outer) - states.keys(), set(without_barren(problem)[1])
+    combinations = {
+        child: math.prod(sizes[parent] for parent in model.indices(gate.variables[:-1]) if parent in free)
+        for child, gate in gates.items()
+        if child not in barren and states.get(child) != gate.weakest
+    }
+    return {child: count for child, count in combinations.items() if count > NARROW}

@@ -1,1 +1,0 @@
-"""Planning for influence diagrams: the stages of a decision problem, their buckets, and one program for them all."""

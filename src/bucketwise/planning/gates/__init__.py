@@ -1,1 +1,0 @@
-"""Planning for large noisy-OR and noisy-MAX tables, here called gates."""

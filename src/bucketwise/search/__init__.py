@@ -1,1 +1,0 @@
-"""From a problem to its answer: by one run of its plan, in slices, or by search."""

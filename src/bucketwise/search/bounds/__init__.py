@@ -1,1 +1,0 @@
-"""Bounds on what is too costly to compute."""

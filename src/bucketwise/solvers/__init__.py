@@ -1,0 +1,1 @@
+"""The scheduler, and one solver for each method."""

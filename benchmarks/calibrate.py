@@ -19,13 +19,14 @@ from bucketwise._native.runtime import Run, instructions
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution.native import NativeExecutor, first_domain
 from bucketwise.engine.execution.reading import run_plan
-from bucketwise.engine.options import Tuning, default_settings
+from bucketwise.engine.options import default_settings
+from bucketwise.engine.parameters import Parameters
 from bucketwise.engine.planning import planner
 from bucketwise.engine.problems.problem import MiniBuckets, Question
 from bucketwise.engine.problems.simplify import simplify
 from bucketwise.queries.common import build_problem
 
-ONE_THREAD = replace(default_settings(), threads=1, tuning=Tuning(simplify=False, search=False))
+ONE_THREAD = replace(default_settings(), threads=1, parameters=Parameters(simplify=False, search=False))
 
 
 def grid(rows, columns, states=2):
@@ -58,7 +59,7 @@ def running():
     model = grid(1, 3)
     yield "query", best_of(lambda: bw.marginals(model, {"(0, 0)": 1}).to_numpy())[0]
     model = grid(6, 6)
-    sliced = {"memory": 900, "threads": 1, "tuning": ONE_THREAD.tuning}
+    sliced = {"memory": 900, "threads": 1, "parameters": ONE_THREAD.parameters}
     yield "slice", best_of(lambda: bw.probability(model, **sliced))[0] / bw.plan(model, "pr", **sliced).slices
     yield "listed_state", best_of(lambda: bw.sample(model, 20_000, seed=0))[0] / (20_000 * len(model.variables))
 
@@ -78,7 +79,8 @@ def planning():
     reduced = plan.reduced
     yield (
         "planned_table",
-        best_of(lambda: planner.drafted(problem, replace(ONE_THREAD, tuning=Tuning(True))))[0] / len(reduced.scopes),
+        best_of(lambda: planner.drafted(problem, replace(ONE_THREAD, parameters=Parameters(True))))[0]
+        / len(reduced.scopes),
     )
     tree = Tree(reduced.sizes, reduced.scopes, plan.order.order, reduced.levels, reduced.operators, ())
     seconds, visits = best_of(lambda: tree.copy().rotate(50, 0.15))

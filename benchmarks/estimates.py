@@ -20,7 +20,7 @@ from harness import CORPUS, cases, geometric_mean, isolated, model_of, table, ta
 from peers import pygms_factors, read
 
 import bucketwise as bw
-from bucketwise.engine.options import Tuning
+from bucketwise.engine.parameters import Parameters
 
 SECONDS, MEMORY = 2, 16 << 20
 LEAST_WORK_LOG2 = 22  # the tables of anything smaller fit the memory
@@ -115,7 +115,11 @@ def compare(case):
 
     limits = {"time_limit": SECONDS, "memory": MEMORY, "threads": 1, "seed": 1}
     ours = bw.estimate(model_of(case)[0], "mar", evidence, **limits)
-    sampled = bw.estimate(model, "mar", evidence, tuning=Tuning(search=True), **limits) if ours.exact else ours
+    sampled = (
+        bw.estimate(model, "mar", evidence, parameters=Parameters(deferred=("Elimination", "Counting")), **limits)
+        if ours.exact
+        else ours
+    )
     own = [error([found[variable].values for variable in free], exact) for found in (ours, sampled)]
     uncertain = (truth.to_numpy() > 0.01) & (truth.to_numpy() < 0.99)
     covered = np.abs(sampled.to_numpy() - truth.to_numpy()) <= 2 * sampled.standard_error.to_numpy() + 1e-9

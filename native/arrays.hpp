@@ -1,4 +1,4 @@
-// Passing arrays to and from NumPy.
+// Passing arrays to and from NumPy, and the parameters from Python.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -8,11 +8,19 @@
 #include <span>
 #include <vector>
 
+#include "common/parameters.hpp"
+
 namespace bucketwise {
 
 namespace nb = nanobind;
 
 using Array = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
+
+inline Parameters parameters_of(nb::handle table) {
+#define BUCKETWISE_READ(Type, name) nb::cast<Type>(table.attr(#name)),
+    return {BUCKETWISE_PARAMETERS(BUCKETWISE_READ)};
+#undef BUCKETWISE_READ
+}
 
 // Tables that stay where NumPy has them.
 class Sources {

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bucketwise.cli import main
+from bucketwise.engine.parameters import DEFAULTS
 
 # A shell starts a background job with Ctrl-C ignored, and the tests that send it would then never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -45,11 +46,11 @@ class Terminal:
     """Runs command lines in this process."""
 
     def __init__(self, capsys):
-        self.capsys = capsys
+        self.capsys, self.parameters = capsys, DEFAULTS
 
     def run(self, *words):
         """The exit status, standard output and standard error."""
-        status = main([str(word) for word in words])
+        status = main([str(word) for word in words], self.parameters)
         return status, *self.capsys.readouterr()
 
     def json(self, *words):

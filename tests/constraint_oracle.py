@@ -1,30 +1,30 @@
 """Random cost and constraint networks, and their answers by enumeration."""
 
-import contextlib
 import itertools
 import math
 from fractions import Fraction
-from unittest import mock
 
 import numpy as np
 import oracle
 from strategies import random_table, random_variables
 
 import bucketwise as bw
-from bucketwise.models import automata, constraints
+from bucketwise.models import automata
 
 COSTS = [[0, 1, 1, 2, math.inf], [0, 0, math.inf], [-3, 0, 5, 11], [0.25, 1.5, -2.75, math.inf]]
 
 
-def always_an_automaton(variables, rows, entries, default):
-    return automata.Automaton(variables, automata._minimal([each.size for each in variables], rows, entries, default))
+class ChainedClause(bw.Clause):
+    """It becomes a chain however short it is."""
+
+    _most_entries = 1
 
 
-def splitting(rng):
-    """Half of the time, clauses and relations become chains however small they are."""
-    if rng.random() < 0.5:
-        return contextlib.nullcontext()
-    return mock.patch.multiple(constraints, MOST_CLAUSE_ENTRIES=1, listed=always_an_automaton)
+class ChainedRelation(bw.Relation):
+    @staticmethod
+    def _table(variables, rows, entries, default):
+        moves = automata._minimal([each.size for each in variables], rows, entries, default)
+        return automata.Automaton(variables, moves)
 
 
 def random_constraint(rng, variables):
@@ -32,11 +32,14 @@ def random_constraint(rng, variables):
     if rng.random() < 0.5:
         chosen = rng.choices(variables, k=rng.choice([1, 2, 3, 4, 5, 6]))
         literals = [(v.name, rng.choice(v.states), rng.random() < 0.6) for v in chosen]
-        return bw.Clause(literals), lambda world: any((world[v] == s) == equal for v, s, equal in literals)
+        clause = rng.choice([bw.Clause, ChainedClause])(literals)
+        return clause, lambda world: any((world[v] == s) == equal for v, s, equal in literals)
     scope = rng.sample(variables, rng.randint(1, min(4, len(variables))))
     names, negated = [v.name for v in scope], rng.random() < 0.5
     rows = [row for row in itertools.product(*(v.states for v in scope)) if rng.random() < (0.3 if negated else 0.75)]
-    relation = bw.Relation(names, rng.choice([rows, lambda *labels: labels in rows]), negated)
+    relation = rng.choice([bw.Relation, ChainedRelation])(
+        names, rng.choice([rows, lambda *labels: labels in rows]), negated
+    )
     return relation, lambda world: (tuple(world[name] for name in names) in rows) != negated
 
 

@@ -1,19 +1,40 @@
 """The ways through the planner, for holding a query to the same answer by each."""
 
 import contextlib
+import itertools
+from functools import partial
 
 import bucketwise as bw
-from bucketwise.engine.options import Tuning
+from bucketwise.engine.options import resolve_options
 from bucketwise.engine.ordering.heuristics import HEURISTICS
+from bucketwise.engine.parameters import Parameters
+from bucketwise.engine.planning.planner import unordered
+from bucketwise.engine.problems.reduced import select
 from bucketwise.queries.tasks import task_named
+from bucketwise.solvers.shared import SharedProblem
 
 ROUTES = ["default", "heuristic", "own order", "simplified", "sliced", "simplified and sliced"]
+
+# Searches go before elimination, in the shortest steps, so that tiny models reach all of their parts.
+SEARCH_ONLY = Parameters(
+    deferred=("Elimination",),
+    search_step=1e-9,
+    nodes_eliminate=False,
+    counter_first_round=1.4e-6,
+    eager_counter=True,
+    home_search=0,
+)
+
+
+def ticking(seconds):
+    """A clock that advances by so much each time that it is read, so that a time limit passes at a known point."""
+    return partial(next, itertools.count(0.0, seconds))
 
 
 @contextlib.contextmanager
 def route(name, rng, model, task, evidence, variables=None):
     """The options that send a query one way. Small models are simplified only if they are made to be."""
-    options = {"tuning": Tuning(simplify="simplified" in name, search=False)}
+    options = {"parameters": Parameters(simplify="simplified" in name, search=False)}
     if name == "heuristic":
         options["order"] = rng.choice(sorted(HEURISTICS))
     if name == "own order":
@@ -26,3 +47,9 @@ def route(name, rng, model, task, evidence, variables=None):
         fits = (m for m in limits if bw.plan(model, task, evidence, variables=variables, memory=m, **options).fits)
         options["memory"] = next(fits)
     yield options
+
+
+def alone(kind, model, problem, *arguments, **options):
+    """One solver on a problem as it is, for a test that gives it its turns."""
+    shared = SharedProblem(problem, unordered(select(problem)), resolve_options(model, options))
+    return kind(shared, *arguments)

@@ -7,6 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import bucketwise as bw
+from bucketwise.models.structured import Chain
 
 PALETTES = [
     [0, 1, 1, 2],  # zeros and ties
@@ -89,3 +90,10 @@ def clique(size, states, seed, spread=1.0):
     variables = [bw.Variable(f"x{n}", states) for n in range(size)]
     pairs = [(a, b) for at, a in enumerate(variables) for b in variables[:at]]
     return bw.MarkovNetwork([bw.Factor(p, np.exp(rng.normal(0, spread, (states, states)))) for p in pairs], variables)
+
+
+def as_chain(table):
+    """The same structured table, which inference now takes link by link however small it is."""
+    if isinstance(table, Chain) and len(table.links) > 1:
+        object.__setattr__(table, "__class__", type("AsChain", (type(table),), {"is_small": False}))
+    return table

@@ -25,6 +25,8 @@ public:
     void spend(double work) { spent_ += work; }
     double spent() const { return spent_; }
 
+    bool has_passed() const { return elapsed() > seconds_; }  // whether the deadline has; any thread may ask
+
     // The work that is left, or the time to the deadline if that is less.
     double left() {
         if (elapsed() > next_poll_) poll_(), next_poll_ = elapsed() + POLL_SECONDS;

@@ -14,8 +14,8 @@ namespace {
 
 void construct(Counter* place, std::vector<int> sizes, const std::vector<int>& hidden,
                std::vector<std::vector<int>> scopes, const std::vector<Array>& tables, std::vector<int> asked,
-               Goal goal, double memory, int threads, bool eager) {
-    Task task{std::move(sizes), {}, {}, std::move(asked), goal, memory, threads, eager};
+               Goal goal, double memory, int threads, nb::handle parameters) {
+    Task task{std::move(sizes), {}, {}, std::move(asked), goal, memory, threads, parameters_of(parameters)};
     task.counted.assign(task.sizes.size(), true);
     for (int variable : hidden) task.counted.at(variable) = false;
     for (std::size_t at = 0; at < scopes.size(); ++at) {
@@ -61,11 +61,15 @@ void bind(nb::module_ module) {
 
     nb::class_<Counter>(module, "Counter")
         .def("__init__", construct, "sizes"_a, "hidden"_a, "scopes"_a, "tables"_a, "asked"_a, "goal"_a, "memory"_a,
-             "threads"_a, "eager"_a)
+             "threads"_a, "parameters"_a)
         .def("run", run, nb::call_guard<nb::gil_scoped_release>())
-        .def("pause", [](Counter& counter) { counter.pacer.set(Pacer::State::paused); })
-        .def("resume", [](Counter& counter) { counter.pacer.set(Pacer::State::running); })
-        .def("cancel", [](Counter& counter) { counter.pacer.set(Pacer::State::cancelled); })
+        .def(
+            "run_until",
+            [](Counter& counter, double work, double seconds) { return counter.pacer.run_until(work, seconds); },
+            nb::call_guard<nb::gil_scoped_release>())
+        .def("end", [](Counter& counter) { counter.pacer.end(); })
+        .def("cancel", [](Counter& counter) { counter.pacer.cancel(); })
+        .def_prop_ro("spent", [](const Counter& counter) { return counter.pacer.spent(); })
         .def_prop_ro("log_bounds", [](const Counter& counter) {
             return std::pair(counter.log_lower_bound.load(), counter.log_upper_bound.load());
         });

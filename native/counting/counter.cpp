@@ -11,15 +11,16 @@ namespace bucketwise::counting {
 
 namespace {
 
-constexpr std::int64_t FIRST_STEPS = 4'000'000;   // some hundredths of a second
 constexpr std::int64_t REPORT_STEPS = 4'000'000;  // between two lower bounds
-// Annealing takes this share of the search's time, and less after each round in which it gains too little to restart.
-constexpr double DECOMPOSITION_SHARE = 0.7, SHARE_DECAY = 0.6, RESTART_GAIN = 8;
-constexpr std::int64_t FIRST_PASS_STEPS = 4'000'000, PASS_STEPS_PER_LITERAL = 100, PASS_GROWTH = 8;
+// Annealing the decomposition loses some of its share after each round in which it gains too little for a restart.
+constexpr double SHARE_DECAY = 0.6, RESTART_GAIN = 8;
+constexpr std::int64_t PASS_STEPS_PER_LITERAL = 100, PASS_GROWTH = 8;
 constexpr double WORTH_A_NEW_SEARCH = 0.95;  // a formula that has shrunk to this share is worth the loss of the cache
-constexpr double THREADS_SHARE = 0.1, BYTES_PER_LITERAL = 50;  // of the memory, for the threads' own tables
-constexpr double LEARNED_SHARE = 0.1;                          // of the memory, for the clauses that all threads learn
-constexpr std::int64_t EAGER_STEPS = 200;
+constexpr double BYTES_PER_LITERAL = 50;     // in each thread's own copy of the clauses
+
+std::int64_t first_steps(const Parameters& parameters) {
+    return std::int64_t(parameters.counter_first_round / Pacer::STEP_SECONDS) + 1;
+}
 
 // The sum if every entry of each table were its largest.
 double log_largest_sum(const Task& task) {
@@ -52,7 +53,8 @@ Answer Counter::run() {
     Formula& formula = encoding.formula;
     for (int variable : task_.asked)
         formula.asked.insert(formula.asked.end(), encoding.states[variable].begin(), encoding.states[variable].end());
-    pass_steps_ = task_.eager ? EAGER_STEPS : std::max(FIRST_PASS_STEPS, PASS_STEPS_PER_LITERAL * formula.size());
+    pass_steps_ = first_steps(task_.parameters);
+    if (!task_.parameters.eager_counter) pass_steps_ = std::max(pass_steps_, PASS_STEPS_PER_LITERAL * formula.size());
     const Preprocessed state = preprocess(formula, pass_steps_, task_.memory / 2, pacer);
     if (state == Preprocessed::no_model) return answer;
     is_preprocessed_ = state == Preprocessed::done;
@@ -67,41 +69,43 @@ std::optional<Formula> Counter::simplified(const Formula& formula, std::int64_t 
     if (is_preprocessed_ || searched_steps < PASS_GROWTH * pass_steps_) return {};
     Formula simpler = formula;
     pass_steps_ *= PASS_GROWTH;
-    is_preprocessed_ = preprocess(simpler, pass_steps_, LEARNED_SHARE * task_.memory, pacer) == Preprocessed::done;
+    is_preprocessed_ =
+        preprocess(simpler, pass_steps_, task_.parameters.learned_memory * task_.memory, pacer) == Preprocessed::done;
     if (double(simpler.size()) > WORTH_A_NEW_SEARCH * double(formula.size())) return {};
     return simpler;
 }
 
 // Each thread has its own copy of the clauses.
 int Counter::threads_for(const Formula& formula) const {
-    const double room = THREADS_SHARE * task_.memory / (BYTES_PER_LITERAL * double(formula.size() + 1));
-    return task_.eager ? task_.threads : int(std::clamp<double>(room, 1, task_.threads));
+    const double room =
+        task_.parameters.counter_thread_memory * task_.memory / (BYTES_PER_LITERAL * double(formula.size() + 1));
+    return task_.parameters.eager_counter ? task_.threads : int(std::clamp<double>(room, 1, task_.threads));
 }
 
 // Rounds of search, each twice as long as the last, with a share of that time between them for the decomposition.
 // The search starts again where that has become much better. The cache stays, since no value depends on the order.
 template <class Number>
 std::optional<Formula> Counter::search(const Formula& formula, Number& value, Answer& answer) {
-    Shared shared(formula, task_.memory, pacer);
-    shared.eager = task_.eager;
+    Shared shared(formula, task_.memory, task_.parameters, pacer);
     Decomposition decomposition(formula, pacer);
     shared.priorities = decomposition.priorities();
-    double work = decomposition.work(), share = DECOMPOSITION_SHARE;
+    double work = decomposition.work(), share = task_.parameters.decomposition_share;
 
-    std::deque<Search<Number>> searches;
+    std::deque<ComponentSearch<Number>> searches;
     {
-        Sat sat = formula.solver(LEARNED_SHARE * task_.memory / threads_for(formula), pacer);
+        Sat sat = formula.solver(task_.parameters.learned_memory * task_.memory / threads_for(formula), pacer);
         sat.solve();
         searches.emplace_back(shared, sat);
     }
-    std::atomic<const Search<Number>*> finished = nullptr;
-    for (std::int64_t steps = task_.eager ? EAGER_STEPS : FIRST_STEPS;; steps *= 2) {
+    std::atomic<const ComponentSearch<Number>*> finished = nullptr;
+    for (std::int64_t steps = first_steps(task_.parameters);; steps *= 2) {
         shared.halted = false;
         Team team(int(searches.size()));
+        pacer.threads = int(searches.size());
         team.share(
             searches.size(),
             [&](std::int64_t number, int) {
-                Search<Number>& search = searches[number];
+                ComponentSearch<Number>& search = searches[number];
                 for (std::int64_t left = steps; left > 0 && !shared.halted && !team.failed(); left -= REPORT_STEPS) {
                     if (search.run(std::min(left, REPORT_STEPS))) finished = &search, shared.halted = true;
                     if (number == 0) log_lower_bound = std::max(log_lower_bound.load(), search.log_lower_bound());
@@ -109,14 +113,15 @@ std::optional<Formula> Counter::search(const Formula& formula, Number& value, An
                 shared.halted = true;
             },
             [&] { pacer.check(); });
+        pacer.threads = 1;
         if (finished) break;
         if (auto simpler = simplified(formula, 2 * steps)) return simpler;
 
         decomposition.improve(std::int64_t(share * double(steps)));
         if (decomposition.work() < work / RESTART_GAIN) {
             shared.priorities = decomposition.priorities();
-            work = decomposition.work(), share = DECOMPOSITION_SHARE;
-            for (Search<Number>& search : searches) search.restart();
+            work = decomposition.work(), share = task_.parameters.decomposition_share;
+            for (ComponentSearch<Number>& search : searches) search.restart();
         } else {
             share *= SHARE_DECAY;
         }
@@ -126,7 +131,7 @@ std::optional<Formula> Counter::search(const Formula& formula, Number& value, An
 
     value = finished.load()->value();
     for (Literal literal : formula.asked) answer.marginals.push_back(finished.load()->probability(literal));
-    for (const Search<Number>& search : searches)
+    for (const ComponentSearch<Number>& search : searches)
         answer.decisions += search.decisions(), answer.eliminations += search.eliminations();
     return {};
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "common/parameters.hpp"
 #include "counting/encode.hpp"
 #include "counting/numbers.hpp"
 
@@ -23,7 +24,7 @@ struct Task {
     Goal goal;
     double memory;  // bytes
     int threads;
-    bool eager;  // for tests: no stage waits until the search has proved costly
+    Parameters parameters;
 };
 
 struct Answer {
@@ -41,7 +42,7 @@ public:
     // Call it once. Another thread may use `pacer` meanwhile.
     Answer run();
 
-    Pacer pacer;
+    Pacer pacer{0};
     std::atomic<double> log_lower_bound = -INFINITY, log_upper_bound = INFINITY;
 
 private:

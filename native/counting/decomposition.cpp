@@ -46,6 +46,7 @@ Decomposition::Decomposition(const Formula& formula, Pacer& pacer)
     Budget budget([&] { pacer_.check(); });
     for (const auto score : {ordering::Score::fill, ordering::Score::distance, ordering::Score::induced_width})
         offer(*ordering::greedy(graph_, {score, false, 0, UNLIMITED, GREEDY_STEPS}, budget));
+    pacer_.spend_seconds(budget.spent());
 }
 
 void Decomposition::offer(Order order) {
@@ -55,10 +56,13 @@ void Decomposition::offer(Order order) {
 }
 
 void Decomposition::improve(std::int64_t steps) {
-    Budget budget([&] { pacer_.check(); });
-    for (double sweeps = double(steps) / STEPS_PER_ROTATION / (graph_.count() + 1); sweeps >= 10; sweeps -= MOST_SWEEPS)
+    for (double sweeps = double(steps) / STEPS_PER_ROTATION / (graph_.count() + 1); sweeps >= 10;
+         sweeps -= MOST_SWEEPS) {
+        Budget budget([&] { pacer_.check(); });
         offer(
             anneal(graph_, order_, {false, TEMPERATURE, std::int64_t(std::min(sweeps, MOST_SWEEPS)), ++seed_}, budget));
+        pacer_.spend_seconds(budget.spent());
+    }
 }
 
 // For each vertex, how far the nearest bag that holds it is from the centroid of its tree.

@@ -36,10 +36,11 @@ public:
         std::ranges::stable_sort(queue_, {}, [&](int variable) { return pairs(variable); });
         std::vector<Literal> images = identity(formula_);
         for (; !queue_.empty() && steps_ < most_steps; queue_.pop_front()) {
-            pacer_.check();
+            const std::int64_t before = steps_;
             const int variable = queue_.front();
             if (eliminate(variable)) barred_[variable] = true, images[variable] = ALWAYS;
             waiting_[variable] = false;
+            pacer_.spend(steps_ - before);
         }
         for (Clause& clause : clauses_)
             if (!clause.empty()) formula_.clauses.push_back(std::move(clause));

@@ -8,6 +8,7 @@ namespace bucketwise::counting {
 
 namespace {
 
+constexpr std::int64_t CLAUSE_STEPS = 15;      // of work, for each literal that a clause may get
 constexpr std::size_t MOST_PAIRWISE = 16;      // literals that exclude each other by a clause for each pair
 constexpr std::int64_t READS_PER_ENTRY = 200;  // spent on shortening a table's clauses
 
@@ -64,7 +65,7 @@ public:
         reads_left_ = READS_PER_ENTRY * std::int64_t(covered.size());
         for (std::size_t entry = 0; entry < covered.size(); ++entry) {
             if (table_.entries[entry] != 0 || covered[entry]) continue;
-            pacer_.check();
+            pacer_.spend(CLAUSE_STEPS * axes());
             block_.assign(1, entry);
             Clause clause;
             std::vector<int> needed;
@@ -92,7 +93,7 @@ public:
     // A decision tree over the axes from `axis` on, with a soft clause at each leaf. The clauses forbid the zeros
     // already, so a zero may take any weight that lets the tree skip an axis.
     void add_soft_clauses(int axis, const double* entries, Clause& path) {
-        pacer_.check();
+        pacer_.spend(CLAUSE_STEPS);
         const std::size_t count = axis == 0 ? table_.entries.size() : strides_[axis - 1];
         if (std::all_of(entries, entries + count, [](double entry) { return entry == 0 || entry == 1; })) return;
         if (axis == axes()) return encoding_.formula.soft.push_back({path, *entries});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <type_traits>
+#include <utility>
 
 namespace bucketwise::counting {
 
@@ -13,8 +14,7 @@ std::atomic<std::uint64_t>& busy_slot(Shared& shared, const Key& key) {
     return shared.busy[key.low % shared.busy.size()];
 }
 
-constexpr double CACHE_SHARE = 0.5, TABLE_SHARE = 0.3;  // of the memory
-constexpr double STEP_SECONDS = 7e-9;
+constexpr double STEP_SECONDS = Pacer::STEP_SECONDS;
 // Elimination is first considered when a search has taken this many times as long as its planning.
 constexpr int PATIENCE = 3;
 // It must be this many times quicker than the search so far, since it leaves no parts in the cache.
@@ -32,15 +32,19 @@ std::int64_t planning_steps(const Component& component) {
 
 }  // namespace
 
-Shared::Shared(const Formula& formula, double bytes, Pacer& pacer_)
-    : incidence(formula), cache(CACHE_SHARE * bytes), pacer(pacer_), table_memory(TABLE_SHARE * bytes) {
+Shared::Shared(const Formula& formula, double bytes, const Parameters& parameters, Pacer& pacer_)
+    : incidence(formula),
+      cache(parameters.cache_memory * bytes),
+      pacer(pacer_),
+      table_memory(parameters.component_memory * bytes),
+      eager(parameters.eager_counter) {
     if (!formula.asked.empty()) asked.resize(formula.variables());
     for (Literal literal : formula.asked)
         if (literal >= 0) asked[variable_of(literal)] = true;
 }
 
 template <class Number>
-Search<Number>::Search(Shared& shared, const Sat& sat)
+ComponentSearch<Number>::ComponentSearch(Shared& shared, const Sat& sat)
     : shared_(shared),
       incidence_(shared.incidence),
       sat_(sat),
@@ -52,7 +56,7 @@ Search<Number>::Search(Shared& shared, const Sat& sat)
 }
 
 template <class Number>
-void Search<Number>::restart() {
+void ComponentSearch<Number>::restart() {
     sat_.backtrack(0);
     depth_ = 0;
     parts_.clear();
@@ -61,7 +65,7 @@ void Search<Number>::restart() {
 }
 
 template <class Number>
-bool Search<Number>::run(std::int64_t more_steps) {
+bool ComponentSearch<Number>::run(std::int64_t more_steps) {
     for (const std::int64_t limit = steps() + more_steps; steps() < limit;) {
         if (parts_.size() > top().parts) {
             const Component part = parts_.back();
@@ -73,6 +77,8 @@ bool Search<Number>::run(std::int64_t more_steps) {
             return true;
         }
         if (steps() < next_meeting_) continue;
+        const std::int64_t own_steps = steps() - sat_.steps();  // the solver reports its own
+        shared_.pacer.spend(own_steps - std::exchange(paced_steps_, own_steps));
         if (shared_.halted) break;
         meet_others();
         eliminate_slow_component();
@@ -83,7 +89,7 @@ bool Search<Number>::run(std::int64_t more_steps) {
 
 // Multiplies the branch in hand by one of its parts, or begins to count that.
 template <class Number>
-void Search<Number>::count(const Component& component) {
+void ComponentSearch<Number>::count(const Component& component) {
     const auto is_counted = [&](int variable) { return incidence_.formula.counted[variable]; };
     if (std::ranges::none_of(component.variables, is_counted)) return;
     if (component.variables.size() == 1) count_alone(component, number_);
@@ -94,7 +100,7 @@ void Search<Number>::count(const Component& component) {
 
 // Propagation leaves a variable alone only with soft clauses.
 template <class Number>
-void Search<Number>::count_alone(const Component& component, Number& value) {
+void ComponentSearch<Number>::count_alone(const Component& component, Number& value) {
     const int variable = component.variables[0];
     Number& if_false = other_;
     value.set(1), if_false.set(1);
@@ -111,7 +117,7 @@ void Search<Number>::count_alone(const Component& component, Number& value) {
 }
 
 template <class Number>
-void Search<Number>::enter(const Component& component) {
+void ComponentSearch<Number>::enter(const Component& component) {
     ++decisions_;
     if (++depth_ == frames_.size()) frames_.emplace_back();
     Frame& frame = top();
@@ -136,7 +142,7 @@ void Search<Number>::enter(const Component& component) {
 // The variable that is highest in the decomposition, in most clauses and in most recent conflicts. Its value in the
 // solver's model comes first, since that branch needs no new model.
 template <class Number>
-Literal Search<Number>::choose(const Component& component) {
+Literal ComponentSearch<Number>::choose(const Component& component) {
     const std::vector<int>& frequencies = splitter_.frequencies(component);
     int best = 0;
     double highest = -1;
@@ -150,7 +156,7 @@ Literal Search<Number>::choose(const Component& component) {
 }
 
 template <class Number>
-void Search<Number>::begin_branch() {
+void ComponentSearch<Number>::begin_branch() {
     Frame& frame = top();
     if (frame.is_announced && shared_.cache.find(frame.component.key ^ incidence_.literal_keys[frame.literal], result_))
         unpack(result_, frame.component, frame.product);
@@ -159,7 +165,7 @@ void Search<Number>::begin_branch() {
 }
 
 template <class Number>
-void Search<Number>::split() {
+void ComponentSearch<Number>::split() {
     Frame& frame = top();
     splitter_.split(frame.component, sat_.values(), parts_);
     frame.product.set(1);
@@ -173,7 +179,7 @@ void Search<Number>::split() {
 }
 
 template <class Number>
-void Search<Number>::end_branch() {
+void ComponentSearch<Number>::end_branch() {
     Frame& frame = top();
     sat_.backtrack(frame.level);
     if (!frame.is_second) {
@@ -212,7 +218,7 @@ void Search<Number>::end_branch() {
 
 // Announces the open components, and takes any result that another thread has found for one of them.
 template <class Number>
-void Search<Number>::meet_others() {
+void ComponentSearch<Number>::meet_others() {
     for (std::size_t depth = 1; depth <= depth_ && shared_.has_company; ++depth) {
         Frame& frame = frames_[depth];
         const Key& key = frame.component.key;
@@ -228,7 +234,7 @@ void Search<Number>::meet_others() {
 // quicker of the two. Outer components are wider than inner ones, so a failure rules out those around it. The
 // attempts go in turn to the outermost that is left, which would gain most, and to the middle one.
 template <class Number>
-void Search<Number>::eliminate_slow_component() {
+void ComponentSearch<Number>::eliminate_slow_component() {
     if (steps() < next_attempt_) return;
     std::vector<std::size_t> ready;
     for (std::size_t depth = 1; depth <= depth_; ++depth)
@@ -243,7 +249,7 @@ void Search<Number>::eliminate_slow_component() {
 
 // Gives a frame its result by elimination, if that is clearly quicker than a search of so many steps.
 template <class Number>
-bool Search<Number>::eliminate(std::size_t depth, std::int64_t searched_steps) {
+bool ComponentSearch<Number>::eliminate(std::size_t depth, std::int64_t searched_steps) {
     const Component& component = frames_[depth].component;
     std::vector<int> variables(component.variables.begin(), component.variables.end());
     std::ranges::sort(variables);
@@ -273,7 +279,7 @@ bool Search<Number>::eliminate(std::size_t depth, std::int64_t searched_steps) {
 
 // Drops the work within a frame, given the result of its whole component or of its branch in hand.
 template <class Number>
-void Search<Number>::abandon(std::size_t depth, const Words& result, bool is_whole) {
+void ComponentSearch<Number>::abandon(std::size_t depth, const Words& result, bool is_whole) {
     depth_ = depth;
     Frame& frame = top();
     parts_.resize(frame.parts);
@@ -285,7 +291,7 @@ void Search<Number>::abandon(std::size_t depth, const Words& result, bool is_who
 
 // A part that is not counted yet weighs at least as much as the solver's model of it.
 template <class Number>
-double Search<Number>::log_lower_bound() const {
+double ComponentSearch<Number>::log_lower_bound() const {
     const auto log_weight = [&](const Component& component) {
         double sum = 0;
         const auto holds = [&](Literal literal) { return sat_.in_model(variable_of(literal)) == literal; };
@@ -310,7 +316,7 @@ double Search<Number>::log_lower_bound() const {
 }
 
 template <class Number>
-const std::vector<int>& Search<Number>::asked_in(const Component& component) {
+const std::vector<int>& ComponentSearch<Number>::asked_in(const Component& component) {
     asked_.clear();
     if (shared_.asked.empty()) return asked_;
     for (int variable : component.variables)
@@ -321,7 +327,7 @@ const std::vector<int>& Search<Number>::asked_in(const Component& component) {
 }
 
 template <class Number>
-void Search<Number>::pack(const Number& value, const Component& component, Words& result) {
+void ComponentSearch<Number>::pack(const Number& value, const Component& component, Words& result) {
     result.clear();
     value.write(result);
     for (int variable : asked_in(component))
@@ -329,7 +335,7 @@ void Search<Number>::pack(const Number& value, const Component& component, Words
 }
 
 template <class Number>
-void Search<Number>::unpack(const Words& result, const Component& component, Number& value) {
+void ComponentSearch<Number>::unpack(const Words& result, const Component& component, Number& value) {
     const std::uint32_t* words = result.data();
     value.read(words);
     for (int variable : asked_in(component))
@@ -337,11 +343,11 @@ void Search<Number>::unpack(const Words& result, const Component& component, Num
 }
 
 template <class Number>
-void Search<Number>::set_probabilities(int variable, double if_true, double if_false) {
+void ComponentSearch<Number>::set_probabilities(int variable, double if_true, double if_false) {
     probabilities_[positive(variable)] = if_true, probabilities_[negation(positive(variable))] = if_false;
 }
 
-template class Search<Real>;
-template class Search<Natural>;
+template class ComponentSearch<Real>;
+template class ComponentSearch<Natural>;
 
 }  // namespace bucketwise::counting

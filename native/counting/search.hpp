@@ -11,6 +11,7 @@
 #include <atomic>
 #include <deque>
 
+#include "common/parameters.hpp"
 #include "counting/components.hpp"
 #include "counting/elimination.hpp"
 #include "sat/sat.hpp"
@@ -19,7 +20,7 @@ namespace bucketwise::counting {
 
 // What the threads of one search have in common.
 struct Shared {
-    Shared(const Formula& formula, double bytes, Pacer& pacer);
+    Shared(const Formula& formula, double bytes, const Parameters& parameters, Pacer& pacer);
 
     const Incidence incidence;
     std::vector<char> asked;  // by variable
@@ -27,7 +28,7 @@ struct Shared {
     Pacer& pacer;
     std::vector<double> priorities;  // by variable, from a decomposition
     TableMemory table_memory;
-    bool eager = false;        // for tests: at first, threads meet at every step and components are eliminated at once
+    const bool eager;          // at first, threads meet at every step and components are eliminated at once
     bool has_company = false;  // whether more than one thread searches
     std::atomic<bool> halted = false;
     // For components that take long, by key: more bits of the key, and the literal of a branch that is in hand.
@@ -35,10 +36,10 @@ struct Shared {
 };
 
 template <class Number>
-class Search {
+class ComponentSearch {
 public:
     // `sat` has a model of the formula.
-    Search(Shared& shared, const Sat& sat);
+    ComponentSearch(Shared& shared, const Sat& sat);
 
     // Goes on until the value is known, and then returns true; or until it has taken `steps` more, or is halted.
     bool run(std::int64_t steps);
@@ -99,7 +100,7 @@ private:
     std::size_t depth_ = 0;
     std::vector<Component> parts_;
     std::vector<double> probabilities_;  // by literal, within the last component or branch that had its variable
-    std::int64_t decisions_ = 0, next_meeting_ = 0;
+    std::int64_t decisions_ = 0, next_meeting_ = 0, paced_steps_ = 0;
     std::int64_t elimination_steps_ = 0, attempts_ = 0, eliminations_ = 0;
     std::int64_t last_gain_ = 0;     // when an elimination last cost far less than the search before it
     std::int64_t next_attempt_ = 0;  // at elimination; each that fails puts off the next
@@ -109,7 +110,7 @@ private:
     Number number_, other_;
 };
 
-extern template class Search<Real>;
-extern template class Search<Natural>;
+extern template class ComponentSearch<Real>;
+extern template class ComponentSearch<Natural>;
 
 }  // namespace bucketwise::counting

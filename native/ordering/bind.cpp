@@ -35,13 +35,13 @@ Measured measured_anneal(const Graph& graph, const Order& order, bool by_width, 
     return measured(graph, anneal(graph, order, {by_width, temperature, sweeps, seed}, budget));
 }
 
-void reporting_search(const Graph& graph, const Order& start, bool by_width, double work, double seconds, int threads,
-                      nb::handle report) {
+double reporting_search(const Graph& graph, const Order& start, bool by_width, double work, double seconds, int threads,
+                        nb::handle report) {
     const auto locked_report = [report](const Order& order) {
         nb::gil_scoped_acquire gil;
         return nb::cast<double>(report(order));
     };
-    search(graph, start, {by_width, work, threads, locked_report, check_signals}, seconds);
+    return search(graph, start, {by_width, work, threads, locked_report, check_signals}, seconds);
 }
 
 std::vector<std::pair<int, int>> edges(const Graph& graph) {

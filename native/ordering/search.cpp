@@ -70,7 +70,7 @@ private:
 
 }  // namespace
 
-void search(const Graph& graph, const Order& start, const Search& settings, double seconds) {
+double search(const Graph& graph, const Order& start, const SearchSettings& settings, double seconds) {
     Budget budget(settings.poll, seconds);
     Measured best{start, measure(graph, start)};
     double allowed = settings.work, gained_at = 0;  // the work at which the order last became clearly cheaper
@@ -83,8 +83,8 @@ void search(const Graph& graph, const Order& start, const Search& settings, doub
     for (double sweeps = FIRST_SWEEPS;; sweeps = std::min(sweeps * GROWTH, MOST_SWEEPS)) {
         const double work = allowed - budget.spent();
         const bool long_rounds = sweeps > double(graph.eliminated) * graph.eliminated;
-        if (std::min(work, budget.left()) <= pass_seconds(graph)) return;
-        if (!settings.by_width && long_rounds && budget.spent() > 4 * gained_at) return;
+        if (std::min(work, budget.left()) <= pass_seconds(graph)) return budget.spent();
+        if (!settings.by_width && long_rounds && budget.spent() > 4 * gained_at) return budget.spent();
 
         const auto job = [&](std::int64_t task, int member) {
             const auto poll = [&] {

@@ -6,7 +6,7 @@
 
 namespace bucketwise::ordering {
 
-struct Search {
+struct SearchSettings {
     bool by_width;  // lower the induced width first; otherwise only the work counts
     double work;    // that each thread may spend, in counted seconds (common/budget.hpp)
     int threads;
@@ -17,7 +17,8 @@ struct Search {
 
 // The threads meet after each round, so the result depends on their number but not on their speed. It ends when the
 // work or the `seconds` are spent or, in a search for the least work, when that has long stopped falling.
-void search(const Graph& graph, const Order& start, const Search& settings, double seconds);
+// It returns the work of one thread.
+double search(const Graph& graph, const Order& start, const SearchSettings& settings, double seconds);
 
 // About what one greedy pass over the graph takes.
 inline double pass_seconds(const Graph& graph) { return 1e-6 * (1 + graph.eliminated + graph.adjacent.size() / 2); }

@@ -126,7 +126,7 @@ void bind_tree(nb::module_& module) {
         .def(nb::init<std::vector<Index>, std::vector<Layout>, const Scope&, const std::vector<int>&, std::vector<Op>,
                       Scope>())
         .def("copy", [](const Tree& self) { return self; })
-        .def("rotate", &Tree::rotate, "sweeps"_a, "heat"_a = 0, "focus"_a = 0, "cap"_a = 1e300, "seed"_a = 0,
+        .def("rotate", &Tree::rotate, "sweeps"_a, "heat"_a = 0, "focus"_a = 0, "most_entries"_a = 1e300, "seed"_a = 0,
              nb::call_guard<nb::gil_scoped_release>())
         .def("assign", &Tree::assign)
         .def("cutset", &Tree::cutset, nb::call_guard<nb::gil_scoped_release>())

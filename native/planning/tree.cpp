@@ -142,7 +142,7 @@ double Tree::seconds() const {
 double Tree::largest() const { return std::ranges::max(nodes_, {}, &Node::entries).entries; }
 
 // Turns ((a, b), c) into ((a, c), b) where that costs less than `tolerance` times as much.
-bool Tree::try_rotation(int parent, bool left_child, bool left_stays, double tolerance, double cap) {
+bool Tree::try_rotation(int parent, bool left_child, bool left_stays, double tolerance, double most_entries) {
     Node& top = nodes_[parent];
     Node& inner = nodes_[left_child ? top.left : top.right];
     if (inner.level != top.level) return false;  // a leaf, or a step whose operator does not commute with this one
@@ -167,7 +167,9 @@ bool Tree::try_rotation(int parent, bool left_child, bool left_stays, double tol
             trial[kept] = variable, kept += mark > seen;
         }
 
-    const auto excess = [cap](double entries) { return entries > cap ? entries * OVER_CAP_SECONDS : 0; };
+    const auto excess = [most_entries](double entries) {
+        return entries > most_entries ? entries * OVER_CAP_SECONDS : 0;
+    };
     const double before = seconds_of(inner) + seconds_of(top) + excess(inner.entries);
     const double after = step_seconds(a.entries, c.entries, inner_entries, inner_terms) +
                          step_seconds(inner_entries, b.entries, top.entries, top_terms) + excess(inner_entries);
@@ -179,7 +181,7 @@ bool Tree::try_rotation(int parent, bool left_child, bool left_stays, double tol
     return true;
 }
 
-double Tree::rotate(int sweeps, double heat, double focus, double cap, std::uint64_t seed) {
+double Tree::rotate(int sweeps, double heat, double focus, double most_entries, std::uint64_t seed) {
     std::minstd_rand random(std::uint32_t(seed) * 2654435761u + 1);
     std::vector<int> active;
     visits_ = 0;
@@ -195,7 +197,8 @@ double Tree::rotate(int sweeps, double heat, double focus, double cap, std::uint
         visits_ += VISITS_PER_ROTATION * active.size() * (temperature > 0 ? 1 : 4) + nodes_.size() / 4;
         for (int node : active) {
             if (temperature <= 0) {
-                for (int move = 0; move < 4; ++move) changed |= try_rotation(node, move & 1, move & 2, 0.999, cap);
+                for (int move = 0; move < 4; ++move)
+                    changed |= try_rotation(node, move & 1, move & 2, 0.999, most_entries);
                 continue;
             }
             const auto draw = std::uint32_t(random());
@@ -204,7 +207,7 @@ double Tree::rotate(int sweeps, double heat, double focus, double cap, std::uint
             if (left_is_leaf && right_is_leaf) continue;
             const float uniform = float((draw >> 2) + 1) / float(1u << 29);
             const bool left_child = right_is_leaf || (!left_is_leaf && (draw & 1));
-            try_rotation(node, left_child, draw & 2, std::pow(uniform, -temperature), cap);
+            try_rotation(node, left_child, draw & 2, std::pow(uniform, -temperature), most_entries);
         }
         if (temperature <= 0 && !changed) break;
     }
@@ -238,8 +241,8 @@ std::pair<std::vector<double>, std::vector<double>> Tree::shares() const {
     return {time, memory};
 }
 
-Scope Tree::cutset(double cap, const std::vector<double>& favour) const {
-    std::vector<double> excess(nodes_.size(), -std::log2(cap)), bits;  // in bits, since sizes may overflow
+Scope Tree::cutset(double most_entries, const std::vector<double>& favour) const {
+    std::vector<double> excess(nodes_.size(), -std::log2(most_entries)), bits;  // in bits, since sizes may overflow
     for (Index size : sizes_) bits.push_back(std::log2(double(size)));
     std::vector<std::vector<int>> holders(sizes_.size());
     for (int node = 0; node < size(); ++node) {

@@ -24,10 +24,10 @@ public:
     Tree(std::vector<Index> sizes, std::vector<Layout> scopes, const Scope& order, const std::vector<int>& levels,
          std::vector<Op> operators, Scope keep);
 
-    // Sweeps of rotations, cooling from `heat` to none. An entry of a table larger than `cap` counts many times over.
-    // Steps below `focus` times the whole cost are left alone.
-    // Returns its work, in visits to a variable of a scope.
-    double rotate(int sweeps, double heat, double focus, double cap, std::uint64_t seed);
+    // Sweeps of rotations, cooling from `heat` to none. An entry of a table larger than `most_entries` counts many
+    // times over. Steps below `focus` times the whole cost are left alone. Returns its work, in visits to a variable of
+    // a scope.
+    double rotate(int sweeps, double heat, double focus, double most_entries, std::uint64_t seed);
 
     void assign(int variable);  // takes a variable out of every scope
     double seconds() const;     // of the first pass, on one thread
@@ -36,8 +36,9 @@ public:
     // For each variable, its share of the time and its share of the large tables.
     std::pair<std::vector<double>, std::vector<double>> shares() const;
 
-    // Variables whose assignment leaves no table above `cap` entries, the most useful first. `favour` weights them.
-    Scope cutset(double cap, const std::vector<double>& favour) const;
+    // Variables whose assignment leaves no table above `most_entries` entries, the most useful first. `favour` weights
+    // them.
+    Scope cutset(double most_entries, const std::vector<double>& favour) const;
 
     int size() const { return int(nodes_.size()); }
 
@@ -65,7 +66,7 @@ private:
     void renumber();
     void measure(Node& node) const;
     double seconds_of(const Node& node) const;
-    bool try_rotation(int parent, bool left_child, bool left_stays, double tolerance, double cap);
+    bool try_rotation(int parent, bool left_child, bool left_stays, double tolerance, double most_entries);
     bool is_one(int node) const { return nodes_[node].source < 0 && nodes_[node].left < 0; }
 
     std::vector<Index> sizes_;

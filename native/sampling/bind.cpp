@@ -25,8 +25,8 @@ struct Tables {
     std::vector<Array> arrays;
 };
 
-void make_layout(Layout* layout, const Tables& tables, std::vector<int> order, double cap) {
-    new (layout) Layout(tables.sizes, tables.scopes, std::move(order), cap);
+void make_layout(Layout* layout, const Tables& tables, std::vector<int> order, double most_entries) {
+    new (layout) Layout(tables.sizes, tables.scopes, std::move(order), most_entries);
 }
 
 void make_guide(MiniBuckets* guide, const Tables& tables, const Layout& layout) {
@@ -95,7 +95,7 @@ void bind(nb::module_ module) {
     nb::class_<Layout>(module, "Layout")
         .def("__init__", make_layout)
         .def_ro("order", &Layout::order)
-        .def_ro("cap", &Layout::cap)
+        .def_ro("most_entries", &Layout::most_entries)
         .def_ro("work", &Layout::work)
         .def_ro("entries", &Layout::entries)
         .def_ro("is_split", &Layout::is_split);

@@ -28,7 +28,7 @@ double growth(const Group& group, const std::vector<int>& scope, const std::vect
 
 // Largest first, each function joins the mini-bucket that it enlarges least.
 std::vector<Group> partition(std::vector<int> functions, const Scopes& scopes, const std::vector<int>& sizes,
-                             double cap) {
+                             double most_entries) {
     std::ranges::stable_sort(functions, std::greater{}, [&](int function) { return scopes[function].size(); });
     std::vector<Group> groups;
     for (int function : functions) {
@@ -36,7 +36,8 @@ std::vector<Group> partition(std::vector<int> functions, const Scopes& scopes, c
         double least = growth({}, scopes[function], sizes);
         for (std::size_t at = groups.size() - std::min(groups.size(), MOST_TRIED); at < groups.size(); ++at) {
             const double factor = growth(groups[at], scopes[function], sizes);
-            if (factor < least && (factor == 1 || groups[at].entries * factor <= cap)) best = at, least = factor;
+            if (factor < least && (factor == 1 || groups[at].entries * factor <= most_entries))
+                best = at, least = factor;
         }
         Group& group = best == groups.size() ? groups.emplace_back() : groups[best];
         std::vector<int> joined;
@@ -52,7 +53,7 @@ std::vector<Group> partition(std::vector<int> functions, const Scopes& scopes, c
 }  // namespace
 
 Layout::Layout(const std::vector<int>& sizes, const Scopes& table_scopes, std::vector<int> order_, double cap_)
-    : order(std::move(order_)), cap(cap_), scopes(table_scopes), inputs(order.size()) {
+    : order(std::move(order_)), most_entries(cap_), scopes(table_scopes), inputs(order.size()) {
     std::vector<int> positions(sizes.size()), ordered_sizes;
     for (int variable : order) {
         positions[variable] = static_cast<int>(ordered_sizes.size());
@@ -68,7 +69,7 @@ Layout::Layout(const std::vector<int>& sizes, const Scopes& table_scopes, std::v
         place(function);
     }
     for (std::size_t at = 0; at < order.size(); ++at) {
-        for (Group& group : partition(std::move(buckets[at]), scopes, ordered_sizes, cap)) {
+        for (Group& group : partition(std::move(buckets[at]), scopes, ordered_sizes, most_entries)) {
             work += group.entries, entries += group.entries / ordered_sizes[at];
             inputs[at].push_back(std::move(group.functions));
             scopes.emplace_back(group.scope.begin() + 1, group.scope.end());

@@ -9,6 +9,8 @@ namespace bucketwise {
 
 namespace {
 
+constexpr std::int64_t PACED_STEPS = 5000;
+constexpr std::int64_t BUILDING_STEPS = 25;  // for each variable and clause of a new solver
 constexpr int REPAIR_CONFLICTS = 8;  // after these, decisions follow the conflicts rather than the broken clauses
 constexpr int RESTART_UNIT = 64;     // conflicts, times the terms of Luby's sequence
 constexpr int LASTING_GLUE = 2;      // a learned clause over so few levels is kept (Audemard and Simon 2009)
@@ -46,6 +48,12 @@ Sat::Sat(int variables, const std::vector<Clause>& clauses, const std::vector<Cl
     for (const Clause& clause : implied) attach(clause, 0);
     permanent_ = arena_.size();
     contradictory_ = contradictory_ || !propagate();
+    pacer.spend(BUILDING_STEPS * std::int64_t(std::size_t(variables) + clauses.size() + implied.size()));
+}
+
+// Steps are reported in batches, since all threads share the pacer.
+void Sat::pace() {
+    if (steps_ - paced_steps_ > PACED_STEPS) pacer_->spend(steps_ - std::exchange(paced_steps_, steps_));
 }
 
 // Returns the reason that the clause gives for its first literal.
@@ -81,7 +89,7 @@ void Sat::decide(Literal literal) {
 }
 
 bool Sat::assume(Literal literal) {
-    pacer_->check();
+    pace();
     decide(literal);
     if (contradictory_ || !holds(literal)) return false;
     for (const Late& late : late_) {
@@ -308,7 +316,7 @@ Verdict Sat::solve(std::int64_t most_conflicts, std::int64_t most_steps) {
     Verdict verdict = Verdict::unknown;
     std::int64_t restarts = std::exchange(restarts_, 1), restart_at = RESTART_UNIT * luby(restarts);
     for (std::int64_t conflicts = 0, first_step = steps_; verdict == Verdict::unknown;) {
-        pacer_->check();
+        pace();
         if (!propagate()) {
             if (level() == base) {
                 if (base == 0) contradictory_ = true;
@@ -345,7 +353,7 @@ Verdict Sat::solve(std::int64_t most_conflicts, std::int64_t most_steps) {
 }
 
 bool Sat::drop_if_redundant(std::size_t index, const Clause& clause) {
-    pacer_->check();
+    pace();
     const Reason place = given_[index];
     for (int side = 0; side < 2; ++side) {
         if (place >= 0) {

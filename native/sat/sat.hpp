@@ -88,6 +88,8 @@ private:
     Literal next_decision();
     void keep_model();
 
+    void pace();
+
     Pacer* pacer_;
     bool contradictory_ = false, has_model_ = false;
     std::vector<int> arena_;
@@ -118,7 +120,7 @@ private:
     Clause conflict_, learned_;
     std::vector<char> marks_;
     std::vector<int> marked_;
-    std::int64_t steps_ = 0, conflicts_ = 0;
+    std::int64_t steps_ = 0, paced_steps_ = 0, conflicts_ = 0;
     std::int64_t remembered_ = 0, most_remembered_ = 2000;
     double most_learned_bytes_ = std::numeric_limits<double>::infinity();
     std::int64_t restarts_ = 1;

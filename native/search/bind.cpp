@@ -65,31 +65,31 @@ void bind(nb::module_ module) {
             "__init__",
             [](Bound* self, std::vector<int> sizes, std::vector<std::vector<int>> scopes, std::vector<Array> tables,
                const std::vector<int>& summed, const std::vector<std::pair<int, int>>& assigned, bool scores,
-               std::size_t wanted, double floor, int threads, double memory, double seconds, bool bare) {
+               std::size_t wanted, double to_beat, int threads, double memory, double seconds, nb::handle table) {
+                const Parameters parameters = parameters_of(table);
                 Sources sources(std::move(tables));
                 Input input = input_of(std::move(sizes), std::move(scopes), sources, summed, assigned, scores);
                 new (self) Bound{std::move(sources), std::nullopt};
                 try {
                     const nb::gil_scoped_release unlocked;
-                    self->search.emplace(std::move(input), std::max<std::size_t>(wanted, 1), floor, threads, memory,
-                                         seconds, bare);
+                    self->search.emplace(std::move(input), std::max<std::size_t>(wanted, 1), to_beat, threads, memory,
+                                         seconds, parameters);
                 } catch (...) {
                     self->~Bound();
                     throw;
                 }
             },
-            "sizes"_a, "scopes"_a, "tables"_a, "summed"_a, "assigned"_a, "scores"_a, "wanted"_a, "floor"_a, "threads"_a,
-            "memory"_a, "seconds"_a, "bare"_a)
+            "sizes"_a, "scopes"_a, "tables"_a, "summed"_a, "assigned"_a, "scores"_a, "wanted"_a, "to_beat"_a,
+            "threads"_a, "memory"_a, "seconds"_a, "parameters"_a)
         .def(
-            "improve", [](Bound& self, double seconds) { self.search->improve(seconds); }, "seconds"_a,
-            nb::call_guard<nb::gil_scoped_release>())
+            "improve", [](Bound& self, double work, double seconds) { return self.search->improve(work, seconds); },
+            "work"_a, "seconds"_a, nb::call_guard<nb::gil_scoped_release>())
         .def("best", [](const Bound& self) { return self.search->best(); })
         .def("domains", [](const Bound& self) { return self.search->domains(); })
         .def_prop_ro("pivot", [](const Bound& self) { return self.search->pivot(); })
         .def_prop_ro("is_solved", [](const Bound& self) { return self.search->is_solved(); })
         .def_prop_ro("upper", [](const Bound& self) { return self.search->upper(); })
         .def_prop_ro("rounding", [](const Bound& self) { return self.search->rounding(); })
-        .def_prop_ro("work", [](const Bound& self) { return self.search->work(); })
         .def_prop_ro("nodes", [](const Bound& self) { return self.search->nodes(); });
 }
 

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "search/tree.hpp"
+
 namespace bucketwise::search {
 namespace {
 
-constexpr double WORK_PER_STEP = 7;  // one of the solver's steps, in the units of the search's own work
+constexpr double WORK_PER_STEP =
+    Pacer::STEP_SECONDS / WORK_SECONDS;  // one of the solver's steps, in the units of the search's own work
 constexpr double BYTES_PER_CLAUSE = 100, BYTES_PER_LITERAL = 16;  // in the solver, and in the list that it is made from
 
 std::vector<int> first_propositions(const Network& network) {

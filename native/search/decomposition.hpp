@@ -20,11 +20,11 @@ public:
             if (other != state) dual_.remove(*network_, variable, other);
     }
 
-    // States that cannot reach `floor` die. Returns how many did.
-    int sweep(double floor) {
+    // States that cannot reach `incumbent` die. Returns how many did.
+    int sweep(double incumbent) {
         const int dead = dual_.dead;
-        const double cost = shift_ - floor;
-        dual_.sweep(*network_, floor > -FORBIDDEN ? cost + slack(cost) : FORBIDDEN, 0);
+        const double cost = shift_ - incumbent;
+        dual_.sweep(*network_, incumbent > -FORBIDDEN ? cost + slack(cost) : FORBIDDEN, 0);
         return dual_.dead - dead;
     }
 

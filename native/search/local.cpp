@@ -11,8 +11,8 @@ constexpr double MOVE_SWEEPS = 30;  // the work of one move, in sweeps over the 
 constexpr double STALLED_MOVES = 10;
 constexpr int RUN_SWEEPS = 30;  // each run of annealing is this much longer than the last
 
-double move_work(const Node& base, const Explorer& explorer) {
-    return std::min(MOVE_SWEEPS * explorer.patience * base.network.sweep_work(), MOST_MOVE_WORK);
+double move_work(const Node& base, const BranchAndBound& searcher) {
+    return std::min(MOVE_SWEEPS * searcher.patience * base.network.sweep_work(), MOST_MOVE_WORK);
 }
 
 std::vector<char> only(const Network& network, const States& states) {
@@ -27,66 +27,66 @@ std::vector<char> only(const Network& network, const States& states) {
 
 }  // namespace
 
-void Descent::step(const Node& base, Incumbents& incumbents, Explorer& explorer) {
+void Descent::step(const Node& base, Incumbents& incumbents, BranchAndBound& searcher) {
     const auto due = [](const Record& record) { return record.work - 0.7 * record.at_success; };
     const bool anneals = incumbents.least() == FORBIDDEN || due(annealing_) < due(neighbourhoods_);
-    const double work = explorer.work(), cutoff = incumbents.cutoff();
-    anneals ? anneal(base, incumbents, explorer) : free_neighbourhood(base, incumbents, explorer);
+    const double work = searcher.work(), cutoff = incumbents.cutoff();
+    anneals ? anneal(base, incumbents, searcher) : free_neighbourhood(base, incumbents, searcher);
     Record& record = anneals ? annealing_ : neighbourhoods_;
-    record.work += explorer.work() - work;
+    record.work += searcher.work() - work;
     if (incumbents.cutoff() < cutoff) record.at_success = record.work, work_at_success_ = this->work();
 }
 
-void LocalSearch::step(const Node& base, Incumbents& incumbents, Explorer& explorer) {
-    const double patience = STALLED_MOVES * move_work(base, explorer);
+void LocalSearch::step(const Node& base, Incumbents& incumbents, BranchAndBound& searcher) {
+    const double patience = STALLED_MOVES * move_work(base, searcher);
     const double stalled = descent_.work() - 2 * descent_.work_at_success() - patience;
     if (incumbents.least() == FORBIDDEN || rivals_work_ >= 2 * stalled)
-        return descent_.step(base, incumbents, explorer);
+        return descent_.step(base, incumbents, searcher);
 
-    const double work = explorer.work();
+    const double work = searcher.work();
     if (!rival_) rival_.emplace(base.network, incumbents.precision);
     auto& [own, descent] = *rival_;
-    descent.step(base, own, explorer);
+    descent.step(base, own, searcher);
     if (descent.work() > 1.5 * descent.work_at_success() + patience) {
-        if (own.least() < FORBIDDEN) fuse(base, own.best(1)[0].second, incumbents, explorer);
+        if (own.least() < FORBIDDEN) fuse(base, own.best(1)[0].second, incumbents, searcher);
         rival_.reset();
     }
-    rivals_work_ += explorer.work() - work;
+    rivals_work_ += searcher.work() - work;
 }
 
-void fuse(const Node& base, const States& states, Incumbents& incumbents, Explorer& explorer) {
+void fuse(const Node& base, const States& states, Incumbents& incumbents, BranchAndBound& searcher) {
     const Network& network = base.network;
     const auto best = incumbents.best(1);
-    explorer.offer(base, states, incumbents);
+    searcher.offer(base, states, incumbents);
     if (best.empty() || best[0].second == states) return;
     std::vector<char> allowed = only(network, best[0].second);
     for (int variable = 0; variable < network.count(); ++variable)
         allowed[network.first_state[variable] + states[variable]] = true;
-    explorer.solve(base, allowed, incumbents, move_work(base, explorer));
+    searcher.solve(base, allowed, incumbents, move_work(base, searcher));
 }
 
 // The neighbourhood grows from a random variable along the tables. Its size follows what can be solved.
-void Descent::free_neighbourhood(const Node& base, Incumbents& incumbents, Explorer& explorer) {
+void Descent::free_neighbourhood(const Node& base, Incumbents& incumbents, BranchAndBound& searcher) {
     const Network& network = base.network;
     std::vector<char> allowed = only(network, incumbents.best(1)[0].second), reached(network.count());
-    std::vector<int> frontier{explorer.random.below(network.count())};
+    std::vector<int> frontier{searcher.random.below(network.count())};
     reached[frontier[0]] = true;
-    const bool is_round = explorer.random.below(2);
+    const bool is_round = searcher.random.below(2);
     for (std::size_t taken = 0; taken < frontier.size() && double(taken) < size_; ++taken) {
         const std::size_t choices = frontier.size() - taken;
-        std::swap(frontier[taken], frontier[taken + explorer.random.below(is_round ? (choices + 1) / 2 : choices)]);
+        std::swap(frontier[taken], frontier[taken + searcher.random.below(is_round ? (choices + 1) / 2 : choices)]);
         const int variable = frontier[taken];
         std::fill_n(&allowed[network.first_state[variable]], network.size(variable), true);
         for (const Holder& holder : network.holding(variable))
             for (int other : network.scope(network.tables[holder.table]))
                 if (!reached[other]) reached[other] = true, frontier.push_back(other);
     }
-    const bool solved = explorer.solve(base, allowed, incumbents, move_work(base, explorer));
+    const bool solved = searcher.solve(base, allowed, incumbents, move_work(base, searcher));
     size_ = std::clamp(size_ * (solved ? 1.1 : 0.8), 1.0, double(network.count()));
 }
 
 // Runs grow longer. Every other one starts cooler, from the best assignment.
-void Descent::anneal(const Node& base, Incumbents& incumbents, Explorer& explorer) {
+void Descent::anneal(const Node& base, Incumbents& incumbents, BranchAndBound& searcher) {
     const Network& network = base.network;
     if (!annealer_ || !annealer_->is_running()) {
         annealer_.emplace(network, incumbents.cutoff() - network.constant);
@@ -96,15 +96,15 @@ void Descent::anneal(const Node& base, Incumbents& incumbents, Explorer& explore
             for (int variable = 0; variable < network.count(); ++variable)
                 states[variable] = base.dual.best_state(network, variable);
         const double warmth =
-            std::exp(++runs_ % 2 ? explorer.random.uniform() - 0.5 : -1.5 * explorer.random.uniform());
+            std::exp(++runs_ % 2 ? searcher.random.uniform() - 0.5 : -1.5 * searcher.random.uniform());
         annealer_->start(best.empty() ? states : best[0].second, RUN_SWEEPS * std::min(runs_, 1000), warmth,
-                         explorer.random);
-        explorer.add_work(double(network.values.size()));
+                         searcher.random);
+        searcher.add_work(double(network.values.size()));
     }
     double work = 0;
-    const bool has_ended = annealer_->advance(explorer.step_work, work, explorer.random);
-    explorer.add_work(work);
-    if (has_ended) fuse(base, annealer_->best(), incumbents, explorer);
+    const bool has_ended = annealer_->advance(searcher.step_work, work, searcher.random);
+    searcher.add_work(work);
+    if (has_ended) fuse(base, annealer_->best(), incumbents, searcher);
 }
 
 }  // namespace bucketwise::search

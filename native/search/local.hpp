@@ -12,14 +12,14 @@ namespace bucketwise::search {
 class Descent {
 public:
     // `base` holds the incumbents' network. Its messages, which rule nothing out by cost, give each search a start.
-    void step(const Node& base, Incumbents& incumbents, Explorer& explorer);
+    void step(const Node& base, Incumbents& incumbents, BranchAndBound& searcher);
 
     double work() const { return neighbourhoods_.work + annealing_.work; }
     double work_at_success() const { return work_at_success_; }
 
 private:
-    void free_neighbourhood(const Node& base, Incumbents& incumbents, Explorer& explorer);
-    void anneal(const Node& base, Incumbents& incumbents, Explorer& explorer);
+    void free_neighbourhood(const Node& base, Incumbents& incumbents, BranchAndBound& searcher);
+    void anneal(const Node& base, Incumbents& incumbents, BranchAndBound& searcher);
 
     // A method gets more of the time the more lately it has found something.
     struct Record {
@@ -35,7 +35,7 @@ private:
 // valley, and its best parts are then fused into them.
 class LocalSearch {
 public:
-    void step(const Node& base, Incumbents& incumbents, Explorer& explorer);
+    void step(const Node& base, Incumbents& incumbents, BranchAndBound& searcher);
 
 private:
     struct Rival {
@@ -51,6 +51,6 @@ private:
 };
 
 // Searches all mixtures of an assignment and the best one.
-void fuse(const Node& base, const States& states, Incumbents& incumbents, Explorer& explorer);
+void fuse(const Node& base, const States& states, Incumbents& incumbents, BranchAndBound& searcher);
 
 }  // namespace bucketwise::search

@@ -11,10 +11,12 @@ namespace bucketwise::search {
 // Values are natural logarithms, or scores. Effort is shared out by counted work, so one thread always repeats itself.
 class Maximizer {
 public:
-    // It looks for the `wanted` best of the assignments whose value is above `floor`.
-    Maximizer(Input input, std::size_t wanted, double floor, int threads, double memory, double seconds, bool bare);
+    // It looks for the `wanted` best of the assignments whose value is above `to_beat`.
+    Maximizer(Input input, std::size_t wanted, double to_beat, int threads, double memory, double seconds,
+              const Parameters& parameters);
 
-    void improve(double seconds);
+    // Searches until a thread has done `work`, in counted seconds, and returns the most that any thread did.
+    double improve(double work, double seconds);
 
     bool is_solved() const;
     double upper() const;                         // no assignment is better, rounding included
@@ -22,24 +24,24 @@ public:
     std::vector<Incumbents::Entry> best() const;  // values and assignments, best first
     Domains domains() const;                      // these hold assignments as good as the best
     int pivot() const;                            // a good variable to divide the search on, or -1
-    double work() const;
     std::int64_t nodes() const;
 
 private:
     std::shared_ptr<Node> without_zeros(std::shared_ptr<Node> node);
     void divide(Network base, double cutoff);
-    void serve(int worker, Clock::time_point deadline, double until_work);
-    void learn_clauses(Explorer& explorer);
+    void serve(int worker, Turn& turn, double until_work);
+    void learn_clauses(BranchAndBound& searcher);
     double least_cost() const;
 
     const Input input_;
+    const Parameters parameters_;
     const std::size_t wanted_;
     double shift_ = 0;
     Memory memory_;
-    std::deque<Explorer> explorers_;
+    std::deque<BranchAndBound> searchers_;
     Precision precision_;
-    std::shared_ptr<const Node> given_;   // kept for clause learning, until an assignment is known
-    std::shared_ptr<const Trace> trace_;  // from the base, which the parts divide among them
+    std::shared_ptr<const Node> given_;              // kept for clause learning, until an assignment is known
+    std::shared_ptr<const ReductionRecord> record_;  // from the base, which the parts divide among them
     double constant_ = 0;
     int count_ = 0;
     std::vector<std::vector<int>> components_;  // of the base

@@ -10,12 +10,12 @@ namespace bucketwise::search {
 
 class Part {
 public:
-    Part(Network network, Precision precision, std::size_t wanted, double cutoff, int workers, Explorer& explorer,
+    Part(Network network, Precision precision, std::size_t wanted, double cutoff, int workers, BranchAndBound& searcher,
          Memory& memory);
 
     // False if there was nothing for this worker to do.
-    bool step(int worker, Explorer& explorer);
-    void offer(const States& states, Explorer& explorer) { explorer.offer(*base_, states, incumbents); }
+    bool step(int worker, BranchAndBound& searcher);
+    void offer(const States& states, BranchAndBound& searcher) { searcher.offer(*base_, states, incumbents); }
 
     bool is_solved() const { return solved_; }
     double bound() const;  // of the assignments that are not among the incumbents
@@ -37,13 +37,13 @@ private:
         LocalSearch local;
     };
 
-    Task next_task(const Worker& worker) const;
-    void make_root(Explorer& explorer);
-    void begin_cooling(Explorer& explorer);
-    void replace_root(const Node& better, Explorer& explorer);
-    void improve_root(Explorer& explorer);
+    Task next_task(const Worker& worker, const Parameters& parameters) const;
+    void make_root(BranchAndBound& searcher);
+    void begin_cooling(BranchAndBound& searcher);
+    void replace_root(const Node& better, BranchAndBound& searcher);
+    void improve_root(BranchAndBound& searcher);
     void restart(std::shared_ptr<const Node> root, double bound);
-    void search_tree(Worker& worker, Explorer& explorer);
+    void search_tree(Worker& worker, BranchAndBound& searcher);
     double open_bound() const;
     double total_work() const { return work_[ROOT] + work_[LOCAL] + work_[TREE]; }
     void note_progress();

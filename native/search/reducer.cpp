@@ -24,8 +24,8 @@ void extend(std::vector<int>& offsets, int size, int stride) {
 
 }  // namespace
 
-Network Reducer::reduce(const Network& network, const Dual& dual, const Reduction& how, Trace& trace) {
-    network_ = &network, trace_ = &trace, how_ = how;
+Network Reducer::reduce(const Network& network, const Dual& dual, const Reduction& how, ReductionRecord& record) {
+    network_ = &network, record_ = &record, how_ = how;
     used_ = 0, tables_.clear(), axes_.clear(), touched_.clear();
     if (load_variables(dual)) {
         for (const Table& table : network.tables) load_table(table, dual);
@@ -56,8 +56,8 @@ bool Reducer::load_variables(const Dual& dual) {
     const int count = network.count();
     if (int(holders_.size()) < count) holders_.resize(count);
     sizes_.resize(count), is_touched_.assign(count, false), marks_.assign(count, false), unary_.clear();
-    trace_->first_live.reserve(count + 1), trace_->live.reserve(network.unary.size() - dual.dead);
-    trace_->first_live.push_back(0);
+    record_->first_live.reserve(count + 1), record_->live.reserve(network.unary.size() - dual.dead);
+    record_->first_live.push_back(0);
     constant_ = dual.bound == FORBIDDEN ? FORBIDDEN : network.constant;
     for (int variable = 0; variable < count && constant_ < FORBIDDEN; ++variable) {
         const int first = network.first_state[variable];
@@ -66,10 +66,10 @@ bool Reducer::load_variables(const Dual& dual) {
                 continue;
             double cost = network.unary[first + state];
             for (const Holder& holder : network.holding(variable)) cost -= dual.messages[holder.message + state];
-            if (cost < FORBIDDEN) unary_.push_back(cost), trace_->live.push_back(state);
+            if (cost < FORBIDDEN) unary_.push_back(cost), record_->live.push_back(state);
         }
-        trace_->first_live.push_back(int(unary_.size()));
-        sizes_[variable] = trace_->size(variable);
+        record_->first_live.push_back(int(unary_.size()));
+        sizes_[variable] = record_->size(variable);
         if (sizes_[variable] <= 1) constant_ += sizes_[variable] ? unary_.back() : FORBIDDEN;
         holders_[variable].clear();
     }
@@ -97,7 +97,7 @@ void Reducer::load_table(const Table& table, const Dual& dual) {
     outer_[0] = 0, sums_[0] = 0;
     std::size_t length = 1;
     for (int axis = last_axis - 1, stride = network.size(last); axis >= table.first_axis; --axis) {
-        const int variable = network.axes[axis], *live = &trace_->live[trace_->first_live[variable]];
+        const int variable = network.axes[axis], *live = &record_->live[record_->first_live[variable]];
         const double* message = &dual.messages[network.first_message[axis]];
         for (int place = sizes_[variable] - 1; place >= 0; --place)
             for (std::size_t at = 0; at < length; ++at) {
@@ -106,7 +106,7 @@ void Reducer::load_table(const Table& table, const Dual& dual) {
             }
         length *= sizes_[variable], stride *= network.size(variable);
     }
-    const int size = sizes_[last], *live = &trace_->live[trace_->first_live[last]];
+    const int size = sizes_[last], *live = &record_->live[record_->first_live[last]];
     const double* message = &dual.messages[network.first_message[last_axis]];
     for (std::size_t row = 0; row < rows; ++row, out += size) {
         const double *in = &network.values[table.first_value + outer_[row]], added = sums_[row];
@@ -252,10 +252,10 @@ void Reducer::eliminate(int variable) {
     std::ranges::sort(scope_);
     Entry message{{int(axes_.size()), int(scope_.size()), used_, 1}, true, true};
     for (int other : scope_) axes_.push_back(other), message.size *= sizes_[other];
-    const std::size_t size = sizes_[variable], length = message.size, first = trace_->values.size();
+    const std::size_t size = sizes_[variable], length = message.size, first = record_->values.size();
     for (std::size_t place = 0; place < size; ++place)
-        trace_->values.insert(trace_->values.end(), length, unary(variable)[place]);
-    double* joint = &trace_->values[first];
+        record_->values.insert(record_->values.end(), length, unary(variable)[place]);
+    double* joint = &record_->values[first];
     scope_.insert(scope_.begin(), variable);
     for (int table : holders_[variable]) add_into(joint, scope_, tables_[table]);
     sizes_[variable] = 1;
@@ -273,11 +273,11 @@ void Reducer::eliminate(int variable) {
                     sum += cost == out[at] ? 1 : std::exp(out[at] - cost);
             if (sum > 1) out[at] -= std::log(sum);
         }
-        trace_->values.resize(first);
+        record_->values.resize(first);
         work += 5.0 * size * length;
     } else {
-        trace_->buckets.push_back({variable, int(trace_->axes.size()), message.arity, first, length});
-        trace_->axes.insert(trace_->axes.end(), scope_.begin() + 1, scope_.end());
+        record_->buckets.push_back({variable, int(record_->axes.size()), message.arity, first, length});
+        record_->axes.insert(record_->axes.end(), scope_.begin() + 1, scope_.end());
     }
     work += 200 + 2.0 * size * length;
     const double least = *std::min_element(out, out + length);
@@ -302,7 +302,7 @@ Network Reducer::compacted() {
     const int count = network_->count();
     result.names.reserve(count), result.summed.reserve(count), result.first_state.reserve(count + 1),
         result.unary.reserve(unary_.size());
-    trace_->survivors.reserve(count);
+    record_->survivors.reserve(count);
     others_.resize(count);
     for (int variable = 0; variable < count; ++variable) {
         if (sizes_[variable] == 1) continue;
@@ -311,7 +311,7 @@ Network Reducer::compacted() {
         if ((constant_ += least) < FORBIDDEN)
             for (double& cost : costs) cost -= least;
         others_[variable] = result.count();
-        trace_->survivors.push_back(variable);
+        record_->survivors.push_back(variable);
         result.add_variable(network_->names[variable], network_->summed[variable], costs);
     }
     std::size_t values = 0;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "search/dual.hpp"
-#include "search/trace.hpp"
+#include "search/record.hpp"
 
 namespace bucketwise::search {
 
@@ -18,8 +18,8 @@ struct Reduction {
 // It holds only working space, which is reused. One thread needs one.
 class Reducer {
 public:
-    // The result's constant is FORBIDDEN if nothing is left. `trace` gets all but its link to earlier ones.
-    Network reduce(const Network& network, const Dual& dual, const Reduction& how, Trace& trace);
+    // The result's constant is FORBIDDEN if nothing is left. `record` gets all but its link to earlier ones.
+    Network reduce(const Network& network, const Dual& dual, const Reduction& how, ReductionRecord& record);
 
     double work = 0;
     bool is_sparing = false;  // it eliminates almost nothing of its own accord
@@ -44,11 +44,11 @@ private:
     std::span<const int> scope(const Entry& table) const {
         return {axes_.data() + table.first_axis, std::size_t(table.arity)};
     }
-    double* unary(int variable) { return &unary_[trace_->first_live[variable]]; }
+    double* unary(int variable) { return &unary_[record_->first_live[variable]]; }
     double* allocate(std::size_t count);
 
     const Network* network_ = nullptr;
-    Trace* trace_ = nullptr;
+    ReductionRecord* record_ = nullptr;
     Reduction how_;
     double constant_ = 0;
     std::vector<int> sizes_;  // 1 once a variable has gone

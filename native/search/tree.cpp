@@ -14,26 +14,26 @@ constexpr double NARROW_SWEEPS = 30;    // a part is eliminated if that is about
 constexpr double APART_WORK = 1e6, MOST_STEP_WORK = 2e7, MOST_SUMMED_ENTRIES = 1 << 25;
 constexpr std::size_t SAMPLED_ENTRIES = 16, MOST_STATES_TRIED_SINGLY = 6;
 
-struct LeasedTrace : Trace {
+struct LeasedRecord : ReductionRecord {
     Lease lease;
 };
 
 }  // namespace
 
-std::shared_ptr<Node> Explorer::reduced(const Node& parent, Reduction how) {
-    auto trace = std::make_shared<LeasedTrace>();
-    Network network = reducer_.reduce(parent.network, parent.dual, how, *trace);
-    trace->earlier = parent.trace;
-    trace->lease.take(memory_, trace->bytes());
-    auto node = std::make_shared<Node>(std::move(network), std::move(trace));
+std::shared_ptr<Node> BranchAndBound::reduced(const Node& parent, Reduction how) {
+    auto record = std::make_shared<LeasedRecord>();
+    Network network = reducer_.reduce(parent.network, parent.dual, how, *record);
+    record->earlier = parent.record;
+    record->lease.take(memory_, record->bytes());
+    auto node = std::make_shared<Node>(std::move(network), std::move(record));
     node->lease.take(memory_, node->network.bytes() + node->dual.bytes());
     node->narrow_below = parent.narrow_below, node->apart_below = parent.apart_below;
     if (node->network.has_sums) work_ += node->network.sweep_work();
     return node;
 }
 
-std::shared_ptr<Node> Explorer::expand(const Node& parent, std::span<const char> allowed, Incumbents& incumbents,
-                                       double& lost) {
+std::shared_ptr<Node> BranchAndBound::expand(const Node& parent, std::span<const char> allowed, Incumbents& incumbents,
+                                             double& lost) {
     ++nodes;
     const bool exact = incumbents.precision.whole;
     std::vector<int> order;
@@ -41,10 +41,10 @@ std::shared_ptr<Node> Explorer::expand(const Node& parent, std::span<const char>
         const Network& network = node->network;
         if (!(node->dual.bound < incumbents.cutoff())) return nullptr;
         if (network.count() == 0) {
-            if (incumbents.wanted == 1) incumbents.offer(restored(node->trace.get(), {}), network.constant);
+            if (incumbents.wanted == 1) incumbents.offer(restored(node->record.get(), {}), network.constant);
             else
                 each_restored(
-                    node->trace.get(), {}, network.constant, [&] { return incumbents.cutoff(); },
+                    node->record.get(), {}, network.constant, [&] { return incumbents.cutoff(); },
                     [&](const States& states, double cost) {
                         incumbents.offer(states, cost), work_ += 20.0 * states.size();
                     });
@@ -65,7 +65,7 @@ std::shared_ptr<Node> Explorer::expand(const Node& parent, std::span<const char>
 }
 
 // Sweeps while that pays. False if the node is pruned.
-bool Explorer::tighten(Node& node, Incumbents& incumbents) {
+bool BranchAndBound::tighten(Node& node, Incumbents& incumbents) {
     const Network& network = node.network;
     Dual& dual = node.dual;
     const double work = network.sweep_work();
@@ -86,7 +86,7 @@ bool Explorer::tighten(Node& node, Incumbents& incumbents) {
 
 // Narrow components join the order of elimination. The others, but for the largest, are searched on their own.
 // False if that leaves nothing to search.
-bool Explorer::settle_components(Node& node, Incumbents& incumbents, std::vector<int>& order, double& lost) {
+bool BranchAndBound::settle_components(Node& node, Incumbents& incumbents, std::vector<int>& order, double& lost) {
     const Network& network = node.network;
     const auto components = network.components();
     work_ += 10.0 * network.count() + 4.0 * network.axes.size();
@@ -99,7 +99,7 @@ bool Explorer::settle_components(Node& node, Incumbents& incumbents, std::vector
             lost = std::min(lost, node.dual.bound);
             return false;
         }
-        if (count < node.narrow_below && !is_bare) {
+        if (count < node.narrow_below && parameters.nodes_eliminate) {
             const double entries = std::min({NARROW_SWEEPS * patience * work * count, MOST_STEP_WORK / 4, room});
             const double reached = orders_.append(network, component, entries, order);
             if (reached == 1) continue;
@@ -113,7 +113,7 @@ bool Explorer::settle_components(Node& node, Incumbents& incumbents, std::vector
 }
 
 // If a short search solves the component, all its other states die. False if it has no assignment that is good enough.
-bool Explorer::solve_apart(Node& node, const std::vector<int>& component, Incumbents& incumbents) {
+bool BranchAndBound::solve_apart(Node& node, const std::vector<int>& component, Incumbents& incumbents) {
     double others = node.dual.bound;
     for (int variable : component) others -= node.dual.offsets[variable];
     const Node part(node.network.part(component), nullptr);
@@ -135,7 +135,7 @@ bool Explorer::solve_apart(Node& node, const std::vector<int>& component, Incumb
 
 // A variable is worth branching on if it has few states, the bound cannot tell them apart, its tables hold much of the
 // gap, and branching on it has paid before. The merit is negative if it has no two states.
-double Explorer::merit(const Node& node, int variable, double gap) const {
+double BranchAndBound::merit(const Node& node, int variable, double gap) const {
     const Network& network = node.network;
     double live = 0, plausible = 0, held = 0;
     for (double belief : std::span(&node.dual.beliefs[network.first_state[variable]], network.size(variable)))
@@ -155,7 +155,7 @@ double Explorer::merit(const Node& node, int variable, double gap) const {
 }
 
 // The first branch has the best state. Many states are halved in their own order, since neighbours are often alike.
-void Explorer::choose(Node& node, double gap) {
+void BranchAndBound::choose(Node& node, double gap) {
     const Network& network = node.network;
     const Dual& dual = node.dual;
     double top = -1;
@@ -177,7 +177,7 @@ void Explorer::choose(Node& node, double gap) {
     }
 }
 
-void Explorer::learn(const Branch& branch, const Node* child, double cutoff) {
+void BranchAndBound::learn(const Branch& branch, const Node* child, double cutoff) {
     if (branch.side == Branch::ALL) return;
     const Node& parent = *branch.parent;
     const double gap = cutoff - parent.dual.bound;
@@ -187,13 +187,13 @@ void Explorer::learn(const Branch& branch, const Node* child, double cutoff) {
     if (branch.side == Branch::FIRST) last_failure_ = child ? -1 : parent.network.names[parent.variable];
 }
 
-void Explorer::push(std::shared_ptr<const Node> node, double bound, std::vector<Branch>& stack) {
+void BranchAndBound::push(std::shared_ptr<const Node> node, double bound, std::vector<Branch>& stack) {
     bound = std::max(bound, node->dual.bound);
     stack.push_back({bound, node, Branch::SECOND});
     stack.push_back({bound, std::move(node), Branch::FIRST});
 }
 
-double Explorer::descend(std::vector<Branch>& stack, Incumbents& incumbents, double budget) {
+double BranchAndBound::descend(std::vector<Branch>& stack, Incumbents& incumbents, double budget) {
     const double end = work() + budget;
     double lost = FORBIDDEN;
     std::vector<char> allowed;
@@ -218,7 +218,7 @@ double Explorer::descend(std::vector<Branch>& stack, Incumbents& incumbents, dou
     return lost;
 }
 
-bool Explorer::solve(const Node& node, std::span<const char> allowed, Incumbents& incumbents, double budget) {
+bool BranchAndBound::solve(const Node& node, std::span<const char> allowed, Incumbents& incumbents, double budget) {
     const double end = work() + budget;
     double lost = FORBIDDEN;
     std::vector<Branch> stack;
@@ -228,7 +228,7 @@ bool Explorer::solve(const Node& node, std::span<const char> allowed, Incumbents
            std::ranges::all_of(stack, [&](const Branch& branch) { return branch.bound >= incumbents.cutoff(); });
 }
 
-void Explorer::offer(const Node& base, const States& states, Incumbents& incumbents) {
+void BranchAndBound::offer(const Node& base, const States& states, Incumbents& incumbents) {
     const Network& network = base.network;
     work_ += 4.0 * network.axes.size();
     if (!network.has_sums) {

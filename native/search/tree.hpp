@@ -1,9 +1,10 @@
 // Branch and bound. Each node is a network of its own: reduced, bounded, and rid of its easy components.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 
+#include "common/budget.hpp"
+#include "common/parameters.hpp"
 #include "ordering/random.hpp"
 #include "search/incumbents.hpp"
 #include "search/narrow.hpp"
@@ -11,9 +12,16 @@
 
 namespace bucketwise::search {
 
-using Clock = std::chrono::steady_clock;
+// The search counts its work in nanoseconds. This is one of them, in counted seconds (common/budget.hpp).
+constexpr double WORK_SECONDS = 1e-9;
 
-// What all nodes and traces of a search hold together.
+// What the threads share during one turn of the search.
+struct Turn {
+    const Budget deadline;
+    std::atomic<bool> is_over = false;  // once any thread has done its work
+};
+
+// What all nodes and reduction records of a search hold together.
 struct Memory {
     double share() const { return double(used.load(std::memory_order_relaxed)) / limit; }
 
@@ -37,12 +45,12 @@ private:
 };
 
 struct Node {
-    Node(Network network, std::shared_ptr<const Trace> trace)
-        : network(std::move(network)), dual(this->network), trace(std::move(trace)) {}
+    Node(Network network, std::shared_ptr<const ReductionRecord> record)
+        : network(std::move(network)), dual(this->network), record(std::move(record)) {}
 
     Network network;
     Dual dual;
-    std::shared_ptr<const Trace> trace;  // back to the network that the incumbents assign
+    std::shared_ptr<const ReductionRecord> record;  // back to the network that the incumbents assign
 
     int variable = -1;        // to branch on
     std::vector<char> first;  // for each of its states, whether that is in the first branch
@@ -61,13 +69,11 @@ struct Branch {
 };
 
 // One thread's means of searching, and what it has learned about the variables.
-class Explorer {
+class BranchAndBound {
 public:
-    // A `bare` one takes the shortest steps and hardly eliminates, so that tests reach all of the search on tiny
-    // models.
-    Explorer(int names, Memory& memory, std::uint64_t seed, bool bare)
-        : is_bare(bare), step_work(bare ? 1 : 1e6), random{seed}, memory_(memory), gains_(names) {
-        reducer_.is_sparing = bare;
+    BranchAndBound(int names, Memory& memory, std::uint64_t seed, const Parameters& table)
+        : parameters(table), step_work(table.search_step / WORK_SECONDS), random{seed}, memory_(memory), gains_(names) {
+        reducer_.is_sparing = !table.nodes_eliminate;
     }
 
     // Depth first, until the stack is empty or `work` has been done. Returns the least bound of what it had to give up
@@ -89,12 +95,12 @@ public:
 
     double work() const { return work_ + reducer_.work + orders_.work; }
     void add_work(double work) { work_ += work; }
-    bool is_late() const { return Clock::now() > deadline; }
+    void begin(const Turn& turn, double more_work) { turn_ = &turn, turn_end_ = work() + more_work; }
+    bool is_late() const { return work() >= turn_end_ || turn_->is_over || turn_->deadline.has_passed(); }
 
-    const bool is_bare;
+    const Parameters& parameters;
     const double step_work;
     ordering::Random random;
-    Clock::time_point deadline = Clock::time_point::max();
     double patience = 1;  // how much may go into one node, relative to the start of a search
     std::int64_t nodes = 0;
 
@@ -110,7 +116,8 @@ private:
     Memory& memory_;
     Reducer reducer_;
     NarrowOrders orders_;
-    double work_ = 0;
+    const Turn* turn_ = nullptr;
+    double work_ = 0, turn_end_ = 0;
     int last_failure_ = -1;  // this variable is branched on until a first branch survives (Lecoutre's last conflict)
 
     // The mean share of the gap that a branch has closed: a pseudo-cost. It starts at one half.

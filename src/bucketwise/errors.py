@@ -68,6 +68,14 @@ class TooLarge(BucketwiseError):
 class OutOfTime(TooLarge):
     """The whole query has passed its deadline, so no other way of answering it is to be tried."""
 
+    def __init__(self, message: str = "", forecast: Forecast | None = None, interval: Any = None) -> None:
+        message = message or "this query was stopped at its time limit. Observe more variables, or raise --time-limit."
+        super().__init__(message, forecast, interval)
+
+
+class Unprovable(TooLarge):
+    """A search can prove no more, however long it goes on. The message ends a sentence that says how far it got."""
+
 
 class FormatWarning(UserWarning):
     """A saved file cannot hold all of a model's names or annotations, or a loaded one had to be filled in or scaled."""

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import bucketwise as bw
-from bucketwise.formats.cases import text as case_text
+from bucketwise.engine.parameters import Parameters
 
 MODEL = bw.example("smoking").with_annotations({"XRay": {"state_titles": {"yes": "Shadow", "no": "All clear"}}})
 
@@ -54,8 +54,8 @@ def test_between_blanks_a_missing_cell_is_an_error(name, text):
 
 @pytest.mark.parametrize("command", [["impute"], ["score", "-q", "Cancer"]])
 @pytest.mark.parametrize(("separator", "encoding"), [(",", "utf-8"), (";", "cp1252"), ("|", "utf-16")])
-def test_in_place_every_row_and_cell_survives(cli, monkeypatch, command, separator, encoding):
-    monkeypatch.setattr(case_text, "PART_CELLS", 5)
+def test_in_place_every_row_and_cell_survives(cli, command, separator, encoding):
+    cli.parameters = Parameters(part_cells=5)
     rows = [["=tel", "Smoking"], [], ["+44 20", "yes"], ["", ""], ["é|;,", "no"], ["@x", "no"], ["", ""], ["", ""]]
     with open("a.csv", "w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=separator, lineterminator="\n").writerows(rows)

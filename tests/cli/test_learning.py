@@ -9,8 +9,7 @@ import pytest
 
 import bucketwise as bw
 from bucketwise import Factor, Variable, lagged
-from bucketwise.formats.cases import spool, text
-from bucketwise.queries.learning import expectation
+from bucketwise.engine.parameters import Parameters
 
 CASES = "id,Smoking,XRay,Cancer\n1,yes,yes,\n2,,no,no\n3,NO,?,no\n4,yes,yes,yes\n"
 RAIN, UMBRELLA = Variable("Rain", ["no", "yes"]), Variable("Umbrella", ["no", "yes"])
@@ -73,9 +72,9 @@ def test_impute_gives_all_parts_of_a_parquet_file_one_type(cli):
 
 @pytest.mark.parametrize("smooth", [[], ["--smooth"]])
 @pytest.mark.parametrize("cells", [1, 20, 1000])
-def test_a_file_in_parts_is_tracked_as_the_whole_table_is(cli, monkeypatch, smooth, cells):
+def test_a_file_in_parts_is_tracked_as_the_whole_table_is(cli, smooth, cells):
     """The first gap comes late, so the messages gain variables on the way."""
-    monkeypatch.setattr(text, "PART_CELLS", cells)
+    cli.parameters = Parameters(part_cells=cells)
     table = pd.DataFrame({"who": list("aaaaaaabbbb")})
     table["Umbrella"] = [*["yes", "no", "yes", "yes", "no"], None, *["yes"] * 5]
     table["Rain"] = ["no", "yes", "yes", *[None] * 8]
@@ -135,10 +134,8 @@ def test_a_fault_is_named_and_nothing_is_written(cli, folder, words, message):
 
 
 @pytest.mark.parametrize("words", ["fit -o out.xdsl --rounds 1", "track -o out.csv", "track -o out.csv --smooth"])
-def test_memory_does_not_grow_with_the_file(cli, folder, monkeypatch, words):
-    monkeypatch.setattr(text, "PART_CELLS", 4000)
-    monkeypatch.setattr(expectation, "MERGED_ROWS", 1000)
-    monkeypatch.setattr(spool, "MOST_HELD_BYTES", 1000)
+def test_memory_does_not_grow_with_the_file(cli, folder, words):
+    cli.parameters = Parameters(part_cells=4000, merged_rows=1000, spooled_bytes=1000)
     command, *more = words.split()
     peaks = []
     for copies in (10, 1000, 5000):

@@ -13,8 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import bucketwise as bw
-from bucketwise.formats.cases import files as case_files
-from bucketwise.formats.cases import text as case_text
+from bucketwise.engine.parameters import Parameters
 
 CLEAN = 'id,Smoking,XRay,note\n1,yes,yes,"a, b"\n2,,no,c\n3,no,,\n'
 EVIDENCE = [{"Smoking": "yes", "XRay": "yes"}, {"XRay": "no"}, {"Smoking": "no"}]
@@ -131,8 +130,8 @@ def test_another_encoding_is_refused_until_it_is_named(cli, encoding):
         ("a.xlsx", "PK", "save the sheet as CSV"),
     ],
 )
-def test_a_bad_file_is_refused_and_the_old_output_stays(cli, folder, monkeypatch, name, content, message):
-    monkeypatch.setattr(case_text, "PART_CELLS", 1)
+def test_a_bad_file_is_refused_and_the_old_output_stays(cli, folder, name, content, message):
+    cli.parameters = Parameters(part_cells=1)
     save("out.csv", "old")
     status, _, err = score(cli, save(name, content))
     assert status == 2
@@ -174,9 +173,8 @@ def test_no_cell_is_a_formula_and_guarded_labels_are_read_back(cli):
 @pytest.mark.parametrize("source", ["a.csv", "a.csv.gz", "a.parquet"])
 @pytest.mark.parametrize("out", ["b.csv", "b.tsv", "b.csv.gz", "b.parquet"])
 @pytest.mark.parametrize("rows", [0, 3])
-def test_any_kind_of_file_in_and_out_a_part_at_a_time(cli, monkeypatch, source, out, rows):
-    monkeypatch.setattr(case_text, "PART_CELLS", 8)
-    monkeypatch.setattr(case_files, "PART_CELLS", 8)
+def test_any_kind_of_file_in_and_out_a_part_at_a_time(cli, source, out, rows):
+    cli.parameters = Parameters(part_cells=1)
     table = pd.read_csv(io.StringIO(CLEAN))[:rows]
     table.to_parquet(source) if source.endswith("parquet") else table.to_csv(source, index=False)
     assert score(cli, source, out=out)[0] == 0
@@ -216,8 +214,8 @@ def test_the_file_that_standard_output_is_appended_to_is_never_replaced(folder):
     assert "standard output" in done.stderr
 
 
-def test_memory_does_not_grow_with_the_file(cli, monkeypatch):
-    monkeypatch.setattr(case_text, "PART_CELLS", 4000)
+def test_memory_does_not_grow_with_the_file(cli):
+    cli.parameters = Parameters(part_cells=4000)
     peaks = []
     for rows in (2000, 2000, 20_000):
         save("cases.csv", "id,XRay\n" + "".join(f"{n},{'yes' if n % 9 else n}\n" for n in range(rows)))

@@ -189,17 +189,14 @@ def test_a_list_of_options_narrows_the_decision():
 
 @given(randoms)
 def test_split_constraints_show_whole_and_give_the_least_cost(rng):
-    with constraint_oracle.splitting(rng):
-        model, total = constraint_oracle.random_costs(rng)
-        seen, holds = constraint_oracle.hard_evidence(rng, list(model.variables))
-        least = min(
-            (total(world) for world in constraint_oracle.worlds(model.variables) if holds(world)), default=math.inf
-        )
-        if least == math.inf:
-            with pytest.raises(bw.ImpossibleEvidence):
-                bw.trace(model, evidence=seen)
-            return
-        trace = bw.trace(model, evidence=seen)
+    model, total = constraint_oracle.random_costs(rng)
+    seen, holds = constraint_oracle.hard_evidence(rng, list(model.variables))
+    least = min((total(world) for world in constraint_oracle.worlds(model.variables) if holds(world)), default=math.inf)
+    if least == math.inf:
+        with pytest.raises(bw.ImpossibleEvidence):
+            bw.trace(model, evidence=seen)
+        return
+    trace = bw.trace(model, evidence=seen)
     assert sorted(trace.order) == sorted(model.names)
     assert trace.answer.value == pytest.approx(float(least))
     assert float(total(trace.observed | trace.answer.assignment)) == pytest.approx(float(least))

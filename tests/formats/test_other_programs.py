@@ -12,7 +12,7 @@ import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
-from sample_files import LEAK, LOAD, PUMP, SEAL, read
+from sample_files import LEAK, SEAL, read
 
 import bucketwise as bw
 from bucketwise import Factor, Variable, lagged
@@ -247,11 +247,10 @@ def test_a_pickle_leaves_the_file_behind_and_a_copy_does_not(tmp_path):
         saved(pickle.loads(stored)[0], tmp_path / "b.net")
 
 
-def test_a_file_is_replaced_only_by_one_that_loads(tmp_path, monkeypatch):
-    before = saved(PUMP.without([LEAK, LOAD]), path := tmp_path / "a.bif")
-    monkeypatch.setattr(source, "MAX_TOTAL_STATES", 4)
+def test_a_file_is_replaced_only_by_one_that_loads(tmp_path):
+    before = saved(bw.MarkovNetwork([], [bw.Variable(0, 2)]), path := tmp_path / "a.uai")
     with pytest.raises(bw.ModelError, match="left as it was"):
-        bw.save(PUMP, path)
+        bw.save(bw.MarkovNetwork([], [bw.Variable(n, source.MAX_TOTAL_STATES // 4) for n in range(5)]), path)
     assert path.read_text() == before
 
 

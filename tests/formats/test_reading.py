@@ -181,9 +181,10 @@ def test_uai_tables_stay_as_written(tmp_path):
     assert model.names == ("0", "1")
 
 
-def test_numbers_are_split_between_words(tmp_path, monkeypatch):
-    monkeypatch.setattr(numbers, "PIECE", 3)
-    assert read(tmp_path, "a.uai", TEXTS["uai"]) == numbered(PUMP)
+def test_numbers_are_split_between_words(tmp_path):
+    values = [1000 + n / 7 for n in range(numbers.PIECE // 4)]
+    model = read(tmp_path, "a.uai", f"MARKOV 1 {len(values)} 1 1 0 {len(values)} {' '.join(map(str, values))}")
+    assert model.factors[0].values.tolist() == values
 
 
 WIDE = "".join(f"variable v{n} {{ type discrete [2] {{a, b}}; }}\n" for n in range(41))
@@ -213,13 +214,16 @@ def test_a_small_file_that_claims_much_is_refused_in_little_memory(tmp_path, nam
         tracemalloc.stop()
 
 
-def test_the_size_limit_applies_after_decompression(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "BLOCK", 100)
-    monkeypatch.setattr(source, "MAX_BYTES", 1000)
+def test_the_size_limit_applies_after_decompression(tmp_path):
+    block = TEXTS["bif"].ljust(source.BLOCK + 1).encode()
     for name, pack in (("a.bif", bytes), ("a.bif.gz", gzip.compress)):
-        assert read(tmp_path, name, pack(TEXTS["bif"].ljust(1000).encode())) == PUMP
+        assert read(tmp_path, name, pack(block)) == PUMP
+    with open(tmp_path / "a.bif", "ab") as file:
+        file.truncate(source.MAX_BYTES + 1)
+    (tmp_path / "a.bif.gz").write_bytes(gzip.compress(block) * (source.MAX_BYTES // source.BLOCK))
+    for name in ("a.bif", "a.bif.gz"):
         with pytest.raises(bw.ModelError, match="limit"):
-            read(tmp_path, name, pack(TEXTS["bif"].ljust(1001).encode()))
+            bw.load(tmp_path / name)
 
 
 @pytest.mark.parametrize(

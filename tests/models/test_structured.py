@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from sample_files import read
+from strategies import as_chain
 
 import bucketwise as bw
 from bucketwise.models import structured
@@ -71,9 +72,8 @@ def test_a_fold_is_the_function_that_it_computes():
 
 
 @pytest.mark.parametrize("table", [random_noisy_max(1, 5, False), random_noisy_max(2, 5, True), count_table(6)])
-def test_summing_out_the_auxiliary_variables_gives_the_table(table, monkeypatch):
-    monkeypatch.setattr(structured, "SMALL", 0)
-    factor_graph, child = network(table).factor_graph, len(table.variables) - 1
+def test_summing_out_the_auxiliary_variables_gives_the_table(table):
+    factor_graph, child = network(as_chain(table)).factor_graph, len(table.variables) - 1
     operands = [
         part
         for n in range(child, len(factor_graph.tables))

@@ -13,9 +13,8 @@ def container(tmp_path, monkeypatch):
         for name, text in {"membership": membership, **files}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text + "\n")
+        return machine.ControlGroups(str(tmp_path / "membership"), str(tmp_path))
 
-    monkeypatch.setattr(machine, "PROCESS_GROUPS", str(tmp_path / "membership"))
-    monkeypatch.setattr(machine, "GROUP_FOLDERS", str(tmp_path))
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     return lay_out
 
@@ -34,8 +33,7 @@ def container(tmp_path, monkeypatch):
     ],
 )
 def test_cores_respect_a_quota(container, membership, files, cores):
-    container(membership, files)
-    assert machine.usable_cores() == cores
+    assert machine.usable_cores(container(membership, files)) == cores
 
 
 @pytest.mark.parametrize(
@@ -46,11 +44,11 @@ def test_cores_respect_a_quota(container, membership, files, cores):
     ],
 )
 def test_memory_respects_a_control_group(container, membership, files):
-    container(membership, files)
-    assert machine.usable_memory() == 2**20
+    assert machine.usable_memory(container(membership, files)) == 2**20
 
 
 @pytest.mark.usefixtures("container")
-def test_a_system_without_control_groups_has_its_own_memory_and_cores():
-    assert 2**28 < machine.usable_memory() < 2**50
-    assert machine.usable_cores() == 64
+def test_a_system_without_control_groups_has_its_own_memory_and_cores(tmp_path):
+    none = machine.ControlGroups(str(tmp_path / "missing"), str(tmp_path))
+    assert 2**28 < machine.usable_memory(none) < 2**50
+    assert machine.usable_cores(none) == 64

@@ -73,14 +73,15 @@ def test_a_child_forked_while_threads_run_can_start_its_own():
 
 SQUEEZED = """
 import itertools, os, resource, numpy as np, bucketwise as bw
-from bucketwise.engine.options import Tuning
+from bucketwise.engine.parameters import Parameters
 variables = [bw.Variable(number, 2) for number in range(23)]
 model = bw.MarkovNetwork(bw.Factor(pair, [1, 2, 2, 1]) for pair in itertools.combinations(variables, 2))
 grid = bw.Graph((str(v), str(v + step)) for v in range(150) for step in (1, 9))
 not_both = [("0", "0"), ("0", "1"), ("1", "0")]
 clauses = bw.ConstraintNetwork([bw.Relation(pair, not_both) for pair in itertools.pairwise(variables)])
+search = Parameters(deferred=("Elimination",), eager_counter=True)
 def ask(threads):
-    assert int(bw.count(clauses, threads=threads, tuning=Tuning(search=True))) == 75025  # a Fibonacci number
+    assert int(bw.count(clauses, threads=threads, parameters=search)) == 75025  # a Fibonacci number
     bw.order(grid, time_limit=0.02, threads=threads)
     return bw.marginals(model, threads=threads).to_numpy()
 expected = ask(1)

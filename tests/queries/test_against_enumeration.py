@@ -7,7 +7,7 @@ from routes import ROUTES, route
 from strategies import random_evidence, random_names, random_network, randoms
 
 import bucketwise as bw
-from bucketwise.engine.options import Tuning
+from bucketwise.engine.parameters import Parameters
 
 
 def case(rng):
@@ -94,8 +94,8 @@ def test_best_assignment(task, way, rng):
 def test_a_cached_program_serves_other_observed_states(rng):
     model = random_network(rng)
     observed = [model.variable(name) for name in random_names(rng, model)]
-    tuning = Tuning(simplify=rng.random() < 0.5)
+    parameters = Parameters(simplify=rng.random() < 0.5)
     for _ in range(4):
         evidence = [{variable.name: rng.choice(variable.states) for variable in observed}, random_evidence(rng, model)]
-        found = bw.probability(model, evidence, tuning=tuning)
+        found = bw.probability(model, evidence, parameters=parameters)
         assert found.log10 == close(oracle.log10(oracle.probability(model, evidence)))

@@ -1,54 +1,33 @@
 """Every interval holds the truth, lies within the one before, and they meet in the end."""
 
-import contextlib
 import itertools
 import math
-import signal
-import threading
-import time
-from unittest import mock
 
 import numpy as np
 import oracle
 import pytest
 from hypothesis import given
+from routes import SEARCH_ONLY, ticking
 from strategies import grid, random_evidence, random_names, random_network, random_table, random_variables, randoms
 
 import bucketwise as bw
-from bucketwise.engine.execution import mini_buckets
-from bucketwise.engine.options import Tuning
-from bucketwise.errors import TooLarge
-from bucketwise.solvers import conditioning
+from bucketwise.engine.parameters import Parameters
 
 
 def nested(ends):
     return all(a <= c + 1e-9 and d <= b + 1e-9 for (a, b), (c, d) in itertools.pairwise(ends))
 
 
-@contextlib.contextmanager
-def the_long_way():
-    """Tiny mini-buckets and no exact plan for the whole, so that small models go through conditioning too."""
-    solve = conditioning.Conditioning._solve
-
-    def only_parts(self, fixed, share):
-        if not fixed and not hasattr(self, "refused") and share == conditioning.EXACT_SHARE:
-            self.refused = True
-            raise TooLarge("refused for the test")
-        return solve(self, fixed, share)
-
-    limits = {"FIRST_ENTRIES": 2, "EXACT_WITHIN": -1, "LEAST_EXPANSIONS": math.inf}
-    with (
-        mock.patch.object(conditioning.Conditioning, "_solve", only_parts),
-        mock.patch.multiple(conditioning, **limits),
-        mock.patch.object(mini_buckets, "FIRST_ENTRIES", 2),
-    ):
-        yield
+ROUTES = {
+    "default": Parameters(),
+    "search": SEARCH_ONLY,
+    # Tiny mini-buckets, and no run for the whole, so that small models go through conditioning too.
+    "conditioning": Parameters(search=False, deferred=("Elimination",), first_mini_bucket=2, least_expansions=math.inf),
+}
 
 
 def all_intervals(route, *arguments, **options):
-    tuning = Tuning(search={"default": None, "search": True, "conditioning": False}[route])
-    with the_long_way() if route == "conditioning" else contextlib.nullcontext():
-        return list(bw.bounds(*arguments, tuning=tuning, **options))
+    return list(bw.bounds(*arguments, parameters=ROUTES[route], **options))
 
 
 def loopy_network(rng):
@@ -104,27 +83,15 @@ def test_cost_intervals_hold_the_optimum(route, rng):
 
 @pytest.mark.parametrize("task", ["pr", "mpe"])
 def test_both_ends_tighten_on_a_model_that_is_too_wide(task):
-    intervals = bw.bounds(grid(30, 30, states=3), task, time_limit=60)
+    intervals = bw.bounds(grid(30, 30, states=3), task)
     first = next(intervals)
     assert any(first.log10_lower < each.log10_lower < each.log10_upper < first.log10_upper for each in intervals)
 
 
 def test_a_time_limit_gives_the_best_so_far():
-    *_, last = bw.bounds(grid(45, 45), "pr", time_limit=0.3)
+    *_, last = bw.bounds(grid(45, 45), "pr", time_limit=1000, clock=ticking(2))
     assert not last.exact
     assert -math.inf < last.log10_lower < last.log10_upper < math.inf
-
-
-def test_ctrl_c_ends_the_intervals(interruptible):
-    deadline = time.monotonic() + 60
-    intervals = bw.bounds(grid(45, 45), "pr", time_limit=60)
-    first = next(intervals)
-    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt) as stopped:
-        list(intervals)
-    last = stopped.value.interval
-    assert time.monotonic() < deadline
-    assert first.log10_lower <= last.log10_lower < last.log10_upper <= first.log10_upper
 
 
 def test_the_lower_bound_is_finite_where_only_search_finds_a_solution():
@@ -137,9 +104,9 @@ def test_the_lower_bound_is_finite_where_only_search_finds_a_solution():
             table = np.ones((2, 2, 2))
             table[tuple(forbidden)] = 0
             clauses.append(bw.Factor([variables[n] for n in scope], table))
-    intervals = bw.bounds(bw.MarkovNetwork(clauses, variables), "pr", time_limit=30)
+    intervals = bw.bounds(bw.MarkovNetwork(clauses, variables), "pr")
     assert next(intervals).log10_lower == -math.inf
-    assert next(intervals).log10_lower > -1e-6
+    assert any(each.log10_lower > -1e-6 for each in intervals)
 
 
 def test_command_line(cli):
@@ -159,7 +126,7 @@ def test_bounds_meet_over_the_causes_of_a_wide_noisy_or(task, step, state):
     gate = bw.noisy_or(alarm, {cause: 0.3 + int(cause.name) / 400 for cause in causes}, leak=0.001)
     net, seen = bw.BayesianNetwork([*(bw.Factor(cause, [0.99, 0.01]) for cause in causes), gate]), {"alarm": state}
     best = bw.marginal_map(net, causes[::step], seen)
-    *_, last = bw.bounds(net, task, seen, variables=causes[::step] if task == "mmap" else None, time_limit=60)
+    *_, last = bw.bounds(net, task, seen, variables=causes[::step] if task == "mmap" else None)
     assert (last.exact, last.assignment) == (True, best.assignment)
     assert last.log10_upper == pytest.approx(best.log10)
 
@@ -194,8 +161,8 @@ def test_a_model_too_large_to_prepare_in_time_still_gets_bounds(task, rng):
     )
     truth = oracle.log10(max(oracle.table(model, asked, evidence).values()))
     if truth > -math.inf:
-        with mock.patch("bucketwise.solvers.anytime.simplifying_seconds", return_value=math.inf):
-            only, *_ = bw.bounds(model, task, evidence, variables=asked if task == "mmap" else None)
+        slow = Parameters(setup_passes=math.inf)
+        only, *_ = bw.bounds(model, task, evidence, variables=asked if task == "mmap" else None, parameters=slow)
         assert only.log10_lower <= truth <= only.log10_upper + 1e-15 < math.inf
 
 

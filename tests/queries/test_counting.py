@@ -37,10 +37,9 @@ def projected(model, worlds):
 @pytest.mark.parametrize("way", ROUTES)
 @given(rng=randoms)
 def test_the_count_agrees_with_enumeration(way, rng):
-    with constraint_oracle.splitting(rng):
-        model, evidence, worlds = random_formula(rng)
-        with route(way, rng, model, "count", evidence, model.shown or ()) as options:
-            found = bw.count(model, evidence, **options)
+    model, evidence, worlds = random_formula(rng)
+    with route(way, rng, model, "count", evidence, model.shown or ()) as options:
+        found = bw.count(model, evidence, **options)
     entries = [constraint_oracle.entries(model.weights, dict(world)) for world in projected(model, worlds)]
     expected = Fraction(sum(math.prod(map(Fraction, each)) for each in entries))
     assert found.log10 == pytest.approx(oracle.log10(expected), abs=1e-10)
@@ -53,31 +52,28 @@ def test_the_count_agrees_with_enumeration(way, rng):
 @pytest.mark.parametrize("way", ROUTES)
 @given(rng=randoms)
 def test_a_solution_is_found_exactly_where_there_is_one(way, rng):
-    with constraint_oracle.splitting(rng):
-        model, evidence, worlds = random_formula(rng)
-        with route(way, rng, model, "solve", evidence) as options:
-            assert bw.satisfiable(model, evidence, **options | {"memory": None}) == bool(worlds)
-            if worlds:
-                assert constraint_oracle.observed(evidence) | bw.solution(model, evidence, **options) in worlds
-            else:
-                with pytest.raises(bw.ImpossibleEvidence):
-                    bw.solution(model, evidence, **options)
+    model, evidence, worlds = random_formula(rng)
+    with route(way, rng, model, "solve", evidence) as options:
+        assert bw.satisfiable(model, evidence, **options | {"memory": None}) == bool(worlds)
+        if worlds:
+            assert constraint_oracle.observed(evidence) | bw.solution(model, evidence, **options) in worlds
+        else:
+            with pytest.raises(bw.ImpossibleEvidence):
+                bw.solution(model, evidence, **options)
 
 
 @given(rng=randoms)
 def test_each_solution_is_listed_once(rng):
-    with constraint_oracle.splitting(rng):
-        model, evidence, worlds = random_formula(rng)
-        listed = [constraint_oracle.observed(evidence) | found for found in bw.solutions(model, evidence)]
+    model, evidence, worlds = random_formula(rng)
+    listed = [constraint_oracle.observed(evidence) | found for found in bw.solutions(model, evidence)]
     assert len(listed) == len(projected(model, worlds))
     assert projected(model, listed) == projected(model, worlds)
 
 
 @given(rng=randoms)
 def test_the_reduction_turns_the_count_into_a_probability(rng):
-    with constraint_oracle.splitting(rng):
-        model, _, worlds = random_formula(rng, plain=True)
-        network = bw.sat_network(model)
+    model, _, worlds = random_formula(rng, plain=True)
+    network = bw.sat_network(model)
     assignments = math.prod(variable.size for variable in model.variables)
     assert float(bw.probability(network, {"satisfied": True})) == pytest.approx(len(worlds) / assignments)
 

@@ -67,12 +67,11 @@ def random_case(rng, semiring):
 @given(rng=randoms)
 def test_every_semiring_on_both_executors_agrees_with_enumeration(semiring, executor, rng):
     add, _, zero, _ = PLAIN[semiring]
-    with constraint_oracle.splitting(rng):
-        model, evidence, values = random_case(rng, semiring)
-        keep = rng.sample(model.names, rng.randint(0, min(2, len(model.names))))
-        order = rng.choice([None, "min-width", rng.sample(model.names, len(model.names))])
-        ring = semiring if executor == "native" else semiring.on_arrays()
-        buckets = bw.eliminate(model, ring, keep, evidence, order=order)
+    model, evidence, values = random_case(rng, semiring)
+    keep = rng.sample(model.names, rng.randint(0, min(2, len(model.names))))
+    order = rng.choice([None, "min-width", rng.sample(model.names, len(model.names))])
+    ring = semiring if executor == "native" else semiring.on_arrays()
+    buckets = bw.eliminate(model, ring, keep, evidence, order=order)
 
     # The palettes are such that no sum or product rounds.
     assert buckets.value == functools.reduce(add, [value for _, value in values])

@@ -18,14 +18,14 @@ def test_queries_under_constraints_agree_with_enumeration(way, rng):
     model = random_network(rng)
     seen, asked = random_evidence(rng, model, 0.15), random_names(rng, model, 2)
     rules, holds = constraint_oracle.random_constraints(rng, list(model.variables), 3)
-    task, evidence = rng.choice(["pr", "mar", "joint", "mpe", "mmap"]), [seen, *rules]
+    task, evidence = rng.choice(["pr", "mar", "posterior", "mpe", "mmap"]), [seen, *rules]
     asked = {"pr": [], "mar": asked[:1], "mpe": model.names}.get(task, asked)
     sums = defaultdict(int)
     for world, weight in oracle.worlds(model, seen):
         sums[tuple(world[name] for name in asked)] += weight * holds(world)
     total = sum(sums.values())
 
-    with constraint_oracle.splitting(rng), route(way, rng, model, task, evidence, asked) as options:
+    with route(way, rng, model, task, evidence, asked) as options:
         if task == "pr" or not total:
             found = bw.probability(model, evidence, **(options if task == "pr" else {}))
             assert found.log10 == pytest.approx(oracle.log10(total), abs=1e-10)

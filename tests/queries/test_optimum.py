@@ -17,19 +17,18 @@ SCALES = [(), (), (2**49, [0, 1, 2]), (2**51, [0, 1]), (10**30, [0, 1, 2])]
 @pytest.mark.parametrize("way", ROUTES)
 @given(rng=randoms)
 def test_the_optimum_agrees_with_enumeration(way, rng):
-    with constraint_oracle.splitting(rng):
-        scale = () if "sliced" in way else rng.choice(SCALES)
-        model, total = constraint_oracle.random_costs(rng, *scale)
-        evidence, agrees = constraint_oracle.hard_evidence(rng, list(model.variables))
-        least = min(
-            (total(world) for world in constraint_oracle.worlds(model.variables) if agrees(world)), default=math.inf
-        )
-        with route(way, rng, model, "optimize", evidence) as options:
-            if least == math.inf:
-                with pytest.raises(bw.ImpossibleEvidence):
-                    bw.optimize(model, evidence, **options)
-                return
-            found = bw.optimize(model, evidence, **options)
+    scale = () if "sliced" in way else rng.choice(SCALES)
+    model, total = constraint_oracle.random_costs(rng, *scale)
+    evidence, agrees = constraint_oracle.hard_evidence(rng, list(model.variables))
+    least = min(
+        (total(world) for world in constraint_oracle.worlds(model.variables) if agrees(world)), default=math.inf
+    )
+    with route(way, rng, model, "optimize", evidence) as options:
+        if least == math.inf:
+            with pytest.raises(bw.ImpossibleEvidence):
+                bw.optimize(model, evidence, **options)
+            return
+        found = bw.optimize(model, evidence, **options)
     seen = constraint_oracle.observed(evidence)
     assert list(found.assignment) == [name for name in model.names if name not in seen]
     assert agrees(seen | found.assignment)

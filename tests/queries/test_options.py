@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import bucketwise as bw
-from bucketwise.engine.options import Tuning
+from bucketwise.engine.parameters import Parameters
 from bucketwise.queries.tasks import TASKS
 
 RNG = np.random.default_rng(0)
@@ -50,7 +50,7 @@ QUERIES = {
     "solutions": (FORMULA, lambda **more: len(list(bw.solutions(FORMULA, **more)))),
     "meu": (DIAGRAM, lambda **more: bw.meu(DIAGRAM, SEEN, **more).value),
 }
-TIGHT = {"memory": 6000, "tuning": Tuning(search=False)}
+TIGHT = {"memory": 6000, "parameters": Parameters(search=False)}
 HOLDS_EVERY_MESSAGE, RUNS_HERE = {"eliminate"}, {"eliminate", "solutions"}
 
 every_task = pytest.mark.parametrize("task", QUERIES)
@@ -101,7 +101,7 @@ def test_memory(task):
     ask = QUERIES[task][1]
     assert task in HOLDS_EVERY_MESSAGE or agrees(task, **TIGHT)
     with pytest.raises(bw.TooLarge):
-        ask(memory=1, time_limit=0.05, tuning=Tuning(search=False))
+        ask(memory=1, time_limit=0.05, parameters=Parameters(search=False))
 
 
 @every_task

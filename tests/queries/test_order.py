@@ -71,7 +71,10 @@ def test_a_tree_has_width_one_and_needs_no_search():
 def test_a_time_limit_is_a_deadline_and_never_a_refusal():
     graph = graph_of(grid(30))
     assert len(bw.order(graph, time_limit=1e-9).elimination_order) == 900
-    assert bw.order(graph, time_limit=0.05).induced_width <= bw.order(graph, order="min-fill").induced_width
+    assert (
+        bw.order(graph, time_limit=0.05, clock=lambda: 0.0).induced_width
+        <= bw.order(graph, order="min-fill").induced_width
+    )
 
 
 def test_a_long_function_is_split_and_its_parts_are_not_shown():

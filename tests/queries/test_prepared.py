@@ -11,10 +11,12 @@ from hypothesis import given
 from strategies import clique, grid, random_evidence, random_names, random_network, randoms
 
 import bucketwise as bw
-from bucketwise.engine.options import Tuning
+from bucketwise.engine.parameters import Parameters
 from bucketwise.engine.planning import planner
 from bucketwise.models.evidence import resolve
-from bucketwise.solvers.elimination import Portfolio, solver_for
+from bucketwise.solvers.elimination import Elimination
+from bucketwise.solvers.reordering import Narrowing
+from bucketwise.solvers.shared import SharedProblem
 
 SMOKING = bw.example("smoking")
 
@@ -31,9 +33,11 @@ def lowered():
 def test_every_call_agrees_with_enumeration(simplify, rng):
     model = random_network(rng)
     observed, target = random_names(rng, model), rng.choice(model.names)
-    tuning = Tuning(simplify=simplify)
-    total, beliefs, best = (bw.prepare(model, task, observed, tuning=tuning) for task in ("pr", "marginals", "mpe"))
-    one = bw.prepare(model, "posterior", observed, variables=target, tuning=tuning)
+    parameters = Parameters(simplify=simplify)
+    total, beliefs, best = (
+        bw.prepare(model, task, observed, parameters=parameters) for task in ("pr", "marginals", "mpe")
+    )
+    one = bw.prepare(model, "posterior", observed, variables=target, parameters=parameters)
     for turn in range(4):
         seen = {name: rng.choice(model.variable(name).states) for name in observed}
         evidence = [seen, random_evidence(rng, model)] if turn == 3 else [seen]
@@ -67,7 +71,9 @@ def test_a_pickled_query_brings_its_plan_and_threads_share_it(lowered):
     assert not lowered.called
 
 
-@pytest.mark.parametrize("options", [{"memory": 2000}, {"tuning": Tuning(logarithms=True)}], ids=["sliced", "logs"])
+@pytest.mark.parametrize(
+    "options", [{"memory": 2000}, {"parameters": Parameters(logarithms=True)}], ids=["sliced", "logs"]
+)
 def test_a_prepared_query_keeps_its_options(options):
     model = clique(7, 3, 0)
     ask = bw.prepare(model, "marginals", ["x2"], **options)
@@ -114,12 +120,12 @@ def test_a_plan_that_a_search_has_narrowed_serves_no_other_states(first):
     ask = bw.prepare(model, "mpe", ["switch"])
     problem = ask._problem._replace(findings=resolve(model, {"switch": first}))
     draft = planner.drafted(problem, ask._settings)
-    portfolio = Portfolio(problem, draft, solver_for(problem, ask._settings, draft.reduced), ask._settings)
-    portfolio.solver.narrowed = lambda: {0: [int(first)], 1: [int(first)]}
+    shared = SharedProblem(problem, draft._replace(plan=None), ask._settings)
+    shared.live = {0: [int(first)], 1: [int(first)]}
     planner.plans.clear()
-    portfolio._narrow()
-    portfolio._compile()
-    assert portfolio.plan.reduced.live[0] == [int(first)]
+    Narrowing(shared).step(0)
+    Elimination(shared).step(0)
+    assert shared.draft.plan.reduced.live[0] == [int(first)]
     for state in "01":
         found = bw.prepare(model, "mpe", ["switch"])({"switch": state})
         assert found.assignment["x0"] == state

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from learning_oracle import evidence_of
+from routes import ticking
 from strategies import grid
 
 import bucketwise as bw
@@ -57,7 +58,7 @@ def test_the_time_limit_is_for_all_rows_together():
     model = grid(12, 12)
     table = random_table(model, 3000, 0.9)
     with pytest.raises(bw.TooLarge, match="time limit"):
-        bw.score(model, table, "x5_5", time_limit=0.02)
+        bw.score(model, table, "x5_5", time_limit=1000, clock=ticking(100))
 
 
 def test_the_forecast_grows_with_the_rows_and_judges_them_together(tmp_path):

@@ -2,15 +2,17 @@
 
 import math
 import random
+import signal
 
 import pandas as pd
 import pytest
-from strategies import clique
+from routes import ticking
+from strategies import clique, grid
 
 import bucketwise as bw
-from bucketwise.decisions import anytime as strategies
-from bucketwise.solvers import anytime
-from bucketwise.solvers.elimination import Portfolio
+from bucketwise.decisions.solvers import BackwardInduction
+from bucketwise.engine.parameters import Parameters
+from bucketwise.solvers.conditioning import CutsetBounds
 
 
 @pytest.fixture(scope="module")
@@ -23,30 +25,30 @@ def symptoms():
     return network, {effect.name: "yes" for effect in effects}
 
 
-@pytest.fixture
-def one_turn(monkeypatch):
-    """Searches run out of time after their first turn, whatever the clock says."""
+def stopping(reads=300):
+    """Options under which the time is up once the clock has been read so often."""
+    return {"time_limit": 1000, "clock": ticking(1000 / reads), "parameters": Parameters(longest_turn=0.002)}
 
-    def turns(portfolio):
-        yield from portfolio._search(0.05)
-        raise portfolio._stopped()
 
-    monkeypatch.setattr(Portfolio, "turns", turns)
+def interrupting(reads):
+    """Options under which Ctrl-C comes once the clock has been read so often."""
+    clock = ticking(1)
+    return {"clock": lambda: signal.raise_signal(signal.SIGINT) if clock() == reads else 0.0}
 
 
 @pytest.mark.parametrize(("likelihood", "most"), [(1, 0), (1000, 3)])
-def test_no_probability_is_bounded_above_what_its_evidence_allows(symptoms, one_turn, likelihood, most):
+def test_no_probability_is_bounded_above_what_its_evidence_allows(symptoms, likelihood, most):
     network, seen = symptoms
     with pytest.raises(bw.TooLarge, match=f"<= log10 <= {most},") as stopped:
-        bw.probability(network, seen | {"c0": {"no": likelihood, "yes": 0.5}})
+        bw.probability(network, seen | {"c0": {"no": likelihood, "yes": 0.5}}, **stopping())
     assert stopped.value.interval.log10_upper == pytest.approx(most)
 
 
 @pytest.mark.parametrize("query", [bw.score, bw.impute])
-def test_the_search_for_one_row_leaves_no_interval(symptoms, one_turn, query):
+def test_the_search_for_one_row_leaves_no_interval(symptoms, query):
     network, seen = symptoms
     with pytest.raises(bw.TooLarge) as stopped:
-        query(network, pd.DataFrame([seen | {"c0": None}]))
+        query(network, pd.DataFrame([seen | {"c0": None}]), **stopping())
     assert stopped.value.interval is None
 
 
@@ -55,7 +57,7 @@ def interrupt(*given):
 
 
 def test_ctrl_c_ends_a_loop_over_bounds_and_leaves_the_latest(monkeypatch, cli, tmp_path):
-    monkeypatch.setattr(anytime.Conditioning, "_improve_lower", interrupt)
+    monkeypatch.setattr(CutsetBounds, "step", interrupt)
     model, seen = clique(40, 2, seed=0), []
     with pytest.raises(KeyboardInterrupt) as stopped:
         seen.extend(bw.bounds(model, "pr"))
@@ -68,7 +70,17 @@ def test_ctrl_c_ends_a_loop_over_bounds_and_leaves_the_latest(monkeypatch, cli, 
 
 
 def test_ctrl_c_ends_the_bounds_of_a_diagram(monkeypatch):
-    monkeypatch.setattr(strategies._Rounds, "steps", interrupt)
+    monkeypatch.setattr(BackwardInduction, "step", interrupt)
     with pytest.raises(KeyboardInterrupt) as stopped:
         list(bw.bounds(bw.example("oil-wildcatter"), "meu"))
     assert stopped.value.interval.meu_lower <= 22.5 <= stopped.value.interval.meu_upper + 1e-9
+
+
+@pytest.mark.parametrize("reads", [200, 233, 301])
+def test_ctrl_c_at_any_moment_leaves_an_interval_within_the_first(reads, interruptible):
+    intervals = bw.bounds(grid(45, 45), "pr", **interrupting(reads))
+    first = next(intervals)
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        list(intervals)
+    last = stopped.value.interval
+    assert first.log10_lower <= last.log10_lower < last.log10_upper <= first.log10_upper

@@ -9,17 +9,16 @@ import numpy as np
 import oracle
 import pytest
 from hypothesis import given
-from strategies import grid, random_evidence, random_names, random_network, randoms
+from routes import SEARCH_ONLY, alone, ticking
+from strategies import random_evidence, random_names, random_network, randoms
 
 import bucketwise as bw
-from bucketwise.engine.options import Tuning, resolve_options
-from bucketwise.engine.problems.simplify import simplify
+from bucketwise.engine.parameters import Parameters
 from bucketwise.queries.explanation import maximum_problem
 from bucketwise.queries.optimum import optimum_problem
-from bucketwise.solvers.branch_and_bound import maximizer
-from bucketwise.solvers.elimination import Portfolio
+from bucketwise.solvers.branch_and_bound import BranchAndBound
 
-SEARCH, ELIMINATION = Tuning(search=True), Tuning(search=False)
+SEARCH, ELIMINATION = SEARCH_ONLY, Parameters(search=False)
 WEIGHTS = [[1, 2], [0, 1, 1, 2, 3, 5], [0, 1, 1], [0.1, 0.35, 0.7, 1.3, 2.9], [1e-200, 1, 7, 1e150], [0, 1e-3, 1, 1, 1]]
 COSTS = [
     [0, 1],
@@ -65,24 +64,23 @@ def check_every_step(model, problem, rng):
     ranked = ranked[ranked > -math.inf][: problem.question.best]
     best = values.max()
     close = {"rel": 1e-11, "abs": 0 if problem.question.arithmetic.zero else 1e-9}
-    options = {"tuning": rng.choice([SEARCH, SEARCH, Tuning()]), "threads": rng.choice([1, 1, 3])}
-    solver = maximizer(problem, resolve_options(model, options))
-    while solver.outcome is None:
-        assert not solver.is_exhausted
-        solver.improve(0)
-        lower, upper, states, exact = solver.bracket
+    options = {"parameters": rng.choice([SEARCH, SEARCH, Parameters()]), "threads": rng.choice([1, 1, 3])}
+    solver = alone(BranchAndBound, model, problem, **options)
+    while solver.shared.answer is None:
+        solver.step(0)
+        lower, upper, states, exact = solver.shared.bracket
         assert exact or best <= upper
         assert (
             states is None or lower <= values[tuple(states)] or lower == pytest.approx(values[tuple(states)], **close)
         )
-        kept = solver.narrowed()
+        kept = solver.live_states()
         narrowed = values[np.ix_(*(kept.get(v, range(size)) for v, size in enumerate(values.shape)))]
         assert narrowed.max() == pytest.approx(best, **close)
-    assert solver.outcome.log == pytest.approx(best, **close)
+    assert solver.shared.answer.log == pytest.approx(best, **close)
     if len(ranked):
-        rows = solver.outcome.assignments
+        rows = solver.shared.answer.assignments
         assert [values[tuple(row)] for row in rows] == pytest.approx(ranked, **close)
-        assert solver.outcome.log + np.array(solver.outcome.gaps) == pytest.approx(ranked, **close)
+        assert solver.shared.answer.log + np.array(solver.shared.answer.gaps) == pytest.approx(ranked, **close)
         assert len({tuple(row[list(problem.question.outer)]) for row in rows}) == len(rows)
 
 
@@ -105,7 +103,7 @@ def test_costs_at_every_step(palette, rng):
 @given(rng=randoms)
 def test_huge_whole_costs_are_exact_to_the_unit(rng):
     model = bw.CostNetwork(*random_tables(rng, [0, 1, 2, 10**13, 10**13 + 1, 10**13 + 3]))
-    assert bw.optimize(model, tuning=SEARCH).cost == -all_values(optimum_problem(model))[0].max()
+    assert bw.optimize(model, parameters=SEARCH).cost == -all_values(optimum_problem(model))[0].max()
 
 
 @pytest.mark.parametrize("simplified", [False, True])
@@ -114,13 +112,13 @@ def test_queries_with_evidence_agree_with_fractions(simplified, rng):
     model = random_network(rng)
     evidence, k = random_evidence(rng, model), rng.choice([1, 1, 3, 500])
     asked = rng.choice([model.names, random_names(rng, model)])
-    tuning = Tuning(simplify=simplified, search=True)
+    parameters = SEARCH_ONLY._replace(simplify=simplified)
     if oracle.probability(model, evidence):
-        found = bw.explanations(model, evidence, k, variables=asked, tuning=tuning)
+        found = bw.explanations(model, evidence, k, variables=asked, parameters=parameters)
         oracle.check_explanations(model, evidence, asked, k, found)
     else:
         with pytest.raises(bw.ImpossibleEvidence):
-            bw.marginal_map(model, asked, evidence, tuning=tuning)
+            bw.marginal_map(model, asked, evidence, parameters=parameters)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -131,26 +129,28 @@ def test_larger_models_agree_with_elimination(seed):
     palette = [[1, 2, 3], [0.3, 0.8, 1.1, 1.7, 2.3, 0.45]][seed % 2]
     model = bw.MarkovNetwork(bw.Factor(pair, rng.choices(palette, k=pair[0].size * pair[1].size)) for pair in pairs)
     asked = model.names[: 16 if seed < 3 else 22]
-    solver = maximizer(maximum_problem(model, asked, None, 1), resolve_options(model, {"threads": 1 + seed % 3}))
-    solver.improve(60)
-    assert solver.outcome.value.log10 == pytest.approx(bw.marginal_map(model, asked, tuning=ELIMINATION).log10)
+    solver = alone(BranchAndBound, model, maximum_problem(model, asked, None, 1), threads=1 + seed % 3)
+    solver.step(60)
+    assert solver.shared.answer.value.log10 == pytest.approx(
+        bw.marginal_map(model, asked, parameters=ELIMINATION).log10
+    )
 
 
 @given(rng=randoms)
-def test_a_floor_hides_nothing_above_it(rng):
+def test_a_value_to_beat_hides_nothing_above_it(rng):
     model = bw.CostNetwork(*random_tables(rng, rng.choice([[0, 4, 8], [0, 0.5], [0.25, 1.1, 3.7]])))
     problem = optimum_problem(model)
-    best, solver = all_values(problem)[0].max(), maximizer(problem, resolve_options(model, {"tuning": SEARCH}))
-    solver.floor = best - rng.choice([1e-6, 0.3, 4])
-    solver.improve(60)
-    assert solver.outcome.value == pytest.approx(best)
+    best = all_values(problem)[0].max()
+    solver = alone(BranchAndBound, model, problem, best - rng.choice([1e-6, 0.3, 4]), parameters=SEARCH)
+    solver.step(60)
+    assert solver.shared.answer.value == pytest.approx(best)
 
 
 def test_idle_threads_leave_a_problem_without_variables_alone():
     model = bw.example("smoking")
     seen = dict.fromkeys(model.names, "yes")
     for _ in range(100):
-        assert len(bw.explanations(model, seen, 3, threads=8, tuning=SEARCH)) == 1
+        assert len(bw.explanations(model, seen, 3, threads=8, parameters=SEARCH)) == 1
 
 
 def planted_clique(size, states, lead):
@@ -187,7 +187,7 @@ def test_runners_up_come_without_posteriors_where_the_sum_is_out_of_reach():
 def test_a_stopped_search_leaves_its_best_assignment_and_a_bound():
     model, _ = planted_clique(40, 6, 0.6)
     with pytest.raises(bw.TooLarge, match="a search reached") as stopped:
-        bw.mpe(model, time_limit=1.5)
+        bw.mpe(model, time_limit=1000, clock=ticking(5))
     interval = stopped.value.interval
     assert bw.probability(model, interval.assignment).log10 == pytest.approx(interval.log10_lower)
     assert interval.log10_lower < interval.log10_upper <= 0
@@ -202,9 +202,9 @@ def test_ctrl_c_leaves_the_interval_too(interruptible):
     assert interval.cost_lower < interval.cost_upper == costs.cost(interval.assignment)
 
 
-@pytest.mark.parametrize("tuning", [SEARCH, ELIMINATION, Tuning(simplify=True, search=False)])
+@pytest.mark.parametrize("parameters", [SEARCH, ELIMINATION, Parameters(simplify=True, search=False)])
 @pytest.mark.parametrize("reward", [-1e18, -1e200])
-def test_a_huge_reward_that_no_solution_takes_hides_no_cost(reward, tuning):
+def test_a_huge_reward_that_no_solution_takes_hides_no_cost(reward, parameters):
     a, b, c = (bw.Variable(name, 2) for name in "abc")
     tables = {
         (a, b): [[reward, 0.27], [0.04, 0.02]],
@@ -212,8 +212,8 @@ def test_a_huge_reward_that_no_solution_takes_hides_no_cost(reward, tuning):
         (a, c): [[0.54, math.inf], [0.82, 0]],
     }
     costs = bw.CostNetwork([bw.Factor(scope, table) for scope, table in tables.items()])
-    assert bw.optimize(costs, tuning=tuning).cost == pytest.approx(0.75)
-    intervals = list(bw.bounds(costs, "optimize", tuning=tuning))
+    assert bw.optimize(costs, parameters=parameters).cost == pytest.approx(0.75)
+    intervals = list(bw.bounds(costs, "optimize", parameters=parameters))
     assert all(each.cost_lower <= 0.75 + 1e-12 for each in intervals)
     assert (intervals[-1].exact, intervals[-1].cost_upper) == (True, pytest.approx(0.75))
 
@@ -224,32 +224,17 @@ def test_clause_learning_decides_whether_pigeons_fit(holes):
     apart = [bw.Factor(pair, 1 - np.eye(holes)) for pair in itertools.combinations(pigeons, 2)]
     model = bw.MarkovNetwork([*apart, bw.Factor(pigeons[0], np.arange(holes) + 1.0)])
     if holes == 7:
-        assert bw.mpe(model, tuning=SEARCH).log10 == pytest.approx(math.log10(7))
+        assert bw.mpe(model, parameters=SEARCH).log10 == pytest.approx(math.log10(7))
     else:
         with pytest.raises(bw.ImpossibleEvidence):
-            bw.mpe(model, tuning=SEARCH)
-
-
-def test_elimination_takes_over_what_the_search_has_narrowed():
-    from bucketwise.engine.planning.planner import drafted
-
-    model = grid(14, 14, states=3)
-    problem, settings = maximum_problem(model, None, None), resolve_options(model, {"threads": 1})
-    draft = drafted(problem, settings)
-    solver = maximizer(problem, settings, draft.reduced)
-    while not solver.narrowed():
-        solver.improve(0)
-    assert simplify(problem, draft.reduced, solver.narrowed()).live
-    portfolio = Portfolio(problem, draft, solver, settings)
-    list(portfolio.turns())
-    assert portfolio.outcome().value.log10 == pytest.approx(bw.mpe(model, tuning=ELIMINATION).log10)
+            bw.mpe(model, parameters=SEARCH)
 
 
 def test_a_search_that_runs_out_of_memory_claims_no_more_than_it_knows():
     model, _ = planted_clique(14, 4, 0.6)
     problem = maximum_problem(model, None, None)
-    solver = maximizer(problem, resolve_options(model, {"memory": "150K", "tuning": SEARCH}))
-    best = bw.mpe(model, tuning=ELIMINATION).log10 * math.log(10)
+    solver = alone(BranchAndBound, model, problem, memory="150K", parameters=SEARCH)
+    best = bw.mpe(model, parameters=ELIMINATION).log10 * math.log(10)
     for _ in range(300):
-        solver.improve(0)
-        assert solver.bracket.lower - 1e-9 <= best <= solver.bracket.upper + 1e-9
+        solver.step(0)
+        assert solver.shared.bracket.lower - 1e-9 <= best <= solver.shared.bracket.upper + 1e-9

@@ -12,30 +12,31 @@ import constraint_oracle
 import numpy as np
 import oracle
 import pytest
+from routes import SEARCH_ONLY, alone
 from strategies import grid, random_evidence, random_names, random_network, random_table, random_variables
 
 import bucketwise as bw
-from bucketwise.engine.options import Tuning, resolve_options
+from bucketwise.engine.parameters import Parameters
 from bucketwise.engine.problems.problem import Question
 from bucketwise.queries.common import build_problem
 from bucketwise.queries.counting import count_problem
 from bucketwise.solvers import counting
 
-ELIMINATING = {"tuning": Tuning(search=False)}
+ELIMINATING = {"parameters": Parameters(search=False)}
 
 
 @pytest.fixture(autouse=True)
 def answers(monkeypatch):
     """What the native counter has answered, so that a test can tell that it was asked."""
-    seen, read = [], counting.ModelCounter._outcome
-    monkeypatch.setattr(counting.ModelCounter, "_outcome", lambda self, a: seen.append(a) or read(self, a))
+    seen, read = [], counting.Counting._outcome
+    monkeypatch.setattr(counting.Counting, "_outcome", lambda self, a: seen.append(a) or read(self, a))
     return seen
 
 
 def searching(rng):
     """With a cache that holds a few components, or all of them."""
     memory = rng.choice([600, 2000, 20_000, "64M"])
-    return {"tuning": Tuning(search=True, simplify=False), "memory": memory, "threads": rng.choice([1, 1, 3])}
+    return {"parameters": SEARCH_ONLY._replace(simplify=False), "memory": memory, "threads": rng.choice([1, 1, 3])}
 
 
 def formula(count, clauses, weights=(), shown=None):
@@ -107,9 +108,8 @@ def test_constraints_agree_with_enumeration(answers):
         palette = rng.choice([[1], [0, 1, 2, 2**50], [0.5, 1, 3], [1e-300, 1e300, 0.1]])
         scopes = [rng.sample(shown, rng.randint(1, min(2, len(shown)))) for _ in range(rng.randint(0, 4))]
         weights = [bw.Factor(scope, random_table(rng, scope, palette)) for scope in scopes]
-        with constraint_oracle.splitting(rng):
-            rules, holds = constraint_oracle.random_constraints(rng, variables, 5)
-            model = bw.ConstraintNetwork(rules, variables, weights, shown)
+        rules, holds = constraint_oracle.random_constraints(rng, variables, 5)
+        model = bw.ConstraintNetwork(rules, variables, weights, shown)
         solutions = list(filter(holds, constraint_oracle.worlds(variables)))
         distinct = {tuple(world[v.name] for v in shown): world for world in solutions}.values()
         due = sum(math.prod(map(Fraction, constraint_oracle.entries(weights, world))) for world in distinct)
@@ -169,11 +169,14 @@ def test_narrow_components_go_to_the_kernels(palette, answers):
     rules += [bw.Clause([(node.name, 1) for node in nodes[at : at + 14 : 2]]) for at in range(0, 100, 9)]
     weights = [bw.Factor(pair, random_table(rng, pair, palette)) for pair in pairs[::3]]
     model = bw.ConstraintNetwork(rules, nodes, weights)
-    found, due = bw.count(model, tuning=Tuning(search=True), threads=2), bw.count(model, **ELIMINATING)
+    found, due = bw.count(model, parameters=SEARCH_ONLY, threads=2), bw.count(model, **ELIMINATING)
     assert (found.count, found.log10) == (due.count, pytest.approx(due.log10, abs=1e-10))
 
     network = bw.MarkovNetwork(weights, nodes)
-    found, due = bw.marginals(network, rules, tuning=Tuning(search=True)), bw.marginals(network, rules, **ELIMINATING)
+    found, due = (
+        bw.marginals(network, rules, parameters=SEARCH_ONLY),
+        bw.marginals(network, rules, **ELIMINATING),
+    )
     for name in model.names:
         assert found[name].values == pytest.approx(due[name].values, rel=1e-8, abs=1e-300)
     assert [answer.eliminations > 0 for answer in answers] == [True, True]
@@ -198,7 +201,7 @@ def test_long_clauses_across_many_blocks(seed, answers):
             for (met, count), more in itertools.product(before.items(), range(able + 1)):
                 ways[met | more] += count * (more & able == more)
     model = formula(blocks * (demands + switches), clauses)
-    assert bw.count(model, tuning=Tuning(search=True), threads=1) == ways[2**demands - 1]
+    assert bw.count(model, parameters=SEARCH_ONLY, threads=1) == ways[2**demands - 1]
     assert answers[0].eliminations
 
 
@@ -210,7 +213,7 @@ def test_large_domains(size):
     one[0, 0] = other[0, 0] = 1
     model = bw.MarkovNetwork([bw.Factor([a, b], one), bw.Factor([b, c], other)])
     due = one @ other
-    assert bw.posterior(model, ["a", "c"], tuning=Tuning(search=True)).values == pytest.approx(due / due.sum())
+    assert bw.posterior(model, ["a", "c"], parameters=SEARCH_ONLY).values == pytest.approx(due / due.sum())
 
 
 def test_a_count_keeps_every_digit():
@@ -219,7 +222,7 @@ def test_a_count_keeps_every_digit():
     for _ in range(599):
         before, due = due, before + due
     model = formula(600, [[-n, -n - 1] for n in range(1, 600)])
-    assert bw.count(model, tuning=Tuning(search=True)) == due
+    assert bw.count(model, parameters=SEARCH_ONLY) == due
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -234,7 +237,7 @@ def test_a_part_without_solutions_leaves_its_siblings_right(seed):
 
 def test_many_conflicts():
     """Enough for the solver to restart and to forget clauses."""
-    assert not bw.satisfiable(formula(72, pigeons(8)), tuning=Tuning(search=True))
+    assert not bw.satisfiable(formula(72, pigeons(8)), parameters=SEARCH_ONLY)
 
 
 @pytest.mark.parametrize("threads", [1, 4])
@@ -248,25 +251,26 @@ def test_search_takes_over_where_elimination_does_not_fit(threads, answers):
 
 def test_no_search_is_offered_where_zeros_cannot_pay():
     def offered(model):
-        return counting.counter(build_problem(model, None, Question()), settings)
+        return alone(counting.Counting, model, build_problem(model, None, Question())).accepts()
 
     dense = grid(60, 60)
-    settings = resolve_options(dense, {})
     differ = [bw.Factor(factor.variables, 1 - np.eye(2)) for factor in dense.factors if len(factor.variables) == 2]
-    assert offered(dense) is None
-    assert offered(bw.MarkovNetwork([*dense.factors, differ[0]])) is None
-    assert offered(bw.MarkovNetwork([*dense.factors, *differ])) is not None
+    assert not offered(dense)
+    assert not offered(bw.MarkovNetwork([*dense.factors, differ[0]]))
+    assert offered(bw.MarkovNetwork([*dense.factors, *differ]))
 
 
 def test_an_unfinished_count_is_bracketed_and_leaves_no_thread():
     """The interval includes the variables that no constraint mentions."""
     board = queens(14)
     model = bw.ConstraintNetwork(board.constraints, [bw.Variable(f"free{number}", 10) for number in range(30)])
-    solver = counting.counter(count_problem(model), resolve_options(model, {"threads": 2}))
-    while solver.bracket.lower == -math.inf:
-        solver.improve(0.02)
-    assert solver.outcome is None
-    assert math.log(10**30) - 1e-9 < solver.bracket.lower < math.log(365_596 * 10**30) < solver.bracket.upper
+    solver = alone(counting.Counting, model, count_problem(model), threads=2)
+    while solver.shared.bracket.lower == -math.inf:
+        solver.step(0.02)
+    assert solver.shared.answer is None
+    assert (
+        math.log(10**30) - 1e-9 < solver.shared.bracket.lower < math.log(365_596 * 10**30) < solver.shared.bracket.upper
+    )
     del solver
     gc.collect()
     assert not any(thread.name == "bucketwise-count" for thread in threading.enumerate())

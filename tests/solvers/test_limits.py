@@ -4,18 +4,16 @@ import gc
 import itertools
 import tracemalloc
 import weakref
-from unittest import mock
 
 import numpy as np
 import pytest
 from strategies import clique
 
 import bucketwise as bw
-from bucketwise.engine import options
 from bucketwise.engine.execution import progress
-from bucketwise.engine.options import Tuning
+from bucketwise.engine.parameters import Parameters
 
-PLAIN = Tuning(simplify=False, search=False)
+PLAIN = Parameters(simplify=False, search=False)
 
 
 def side_by_side(seed, parts=3, zeros=0.0):
@@ -28,7 +26,7 @@ def side_by_side(seed, parts=3, zeros=0.0):
 
 
 def test_slices_of_separate_parts_add_up():
-    limited = {"memory": 3000, "tuning": PLAIN}
+    limited = {"memory": 3000, "parameters": PLAIN}
     one, four = (bw.plan(side_by_side(0, parts), "pr", **limited).slices for parts in (1, 4))
     assert 1 < one < four <= 12 * one
 
@@ -37,7 +35,7 @@ def test_slices_of_separate_parts_add_up():
 @pytest.mark.parametrize("seed", range(3))
 def test_separate_parts_give_the_same_answers(seed, simplify):
     model, seen = side_by_side(seed, zeros=0.05 * seed), {"0_1": "1", "2_3": ["0", "2"]}
-    limited = {"memory": 3000, "tuning": Tuning(simplify=simplify, search=False)}
+    limited = {"memory": 3000, "parameters": Parameters(simplify=simplify, search=False)}
     queries = [
         lambda **more: bw.probability(model, seen, **more).log10,
         lambda **more: bw.marginals(model, seen, **more).to_numpy(),
@@ -54,7 +52,7 @@ def test_separate_parts_give_the_same_answers(seed, simplify):
 
 
 def test_separate_parts_give_the_same_counts_costs_and_derivatives():
-    model, limited = side_by_side(1, zeros=0.1), {"memory": 3000, "tuning": PLAIN}
+    model, limited = side_by_side(1, zeros=0.1), {"memory": 3000, "parameters": PLAIN}
     pairs = [factor for factor in model.factors if len(factor.variables) == 2]
     formula = bw.ConstraintNetwork([bw.Relation(f.variables, [key for key, p in f.items() if p]) for f in pairs])
     assert bw.count(formula, **limited) == bw.count(formula) > 2**16
@@ -64,13 +62,13 @@ def test_separate_parts_give_the_same_counts_costs_and_derivatives():
     tables = [bw.Factor([*f.variables, y], np.stack([1 - f.values, f.values], -1)) for y, f in links.items()]
     net = bw.BayesianNetwork([*tables, *(bw.Factor(v, [0.2, 0.3, 0.5]) for v in costs.variables)])
     asked = (net, {"0_0": "1"}, {y.name: "1" for y in links})
-    found = bw.sensitivity(*asked, memory=30_000, tuning=PLAIN).to_numpy()
+    found = bw.sensitivity(*asked, memory=30_000, parameters=PLAIN).to_numpy()
     assert found == pytest.approx(bw.sensitivity(*asked).to_numpy(), abs=1e-10, nan_ok=True)
 
 
 def test_slices_share_one_running_total():
     model, answer = clique(21, 2, 0), 8 << 16
-    asked = {"variables": model.names[:16], "memory": 3.2 * answer, "tuning": PLAIN}
+    asked = {"variables": model.names[:16], "memory": 3.2 * answer, "parameters": PLAIN}
     assert bw.plan(model, "posterior", **asked).slices >= 8
     tracemalloc.start()
     try:
@@ -86,7 +84,7 @@ def test_a_dropped_model_is_freed_without_the_collector(simplify):
     try:
         model = clique(4, 2, 0)
         for query in (bw.marginals, bw.mpe, lambda m, **more: bw.eliminate(m, "max-product", **more)):
-            query(model, tuning=Tuning(simplify=simplify))
+            query(model, parameters=Parameters(simplify=simplify))
         alive = [weakref.ref(model.factor_graph), weakref.ref(model.factor_graph.structure)]
         del model
         assert [each() for each in alive] == [None, None]
@@ -100,11 +98,8 @@ def test_a_run_that_passes_the_deadline_is_stopped():
     def wait(done):
         clock[0] += 400
 
-    with (
-        mock.patch.object(options, "monotonic", side_effect=lambda: clock[0]),
-        pytest.raises(bw.TooLarge, match="was stopped"),
-    ):
-        bw.probability(model, memory=2000, time_limit=1000, progress=wait, tuning=PLAIN)
+    with pytest.raises(bw.TooLarge, match="was stopped"):
+        bw.probability(model, memory=2000, time_limit=1000, progress=wait, clock=lambda: clock[0], parameters=PLAIN)
     assert clock[0] == 1200
 
 

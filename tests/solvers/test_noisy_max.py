@@ -1,35 +1,23 @@
 """Maximising over the parents of noisy tables that are too large to write out."""
 
-import contextlib
 import itertools
 import math
 import random
-from unittest import mock
 
 import numpy as np
 import oracle
 import pytest
 from hypothesis import given
-from strategies import random_evidence, randoms
+from routes import ticking
+from strategies import as_chain, random_evidence, randoms
 
 import bucketwise as bw
-from bucketwise.engine.cost_model import CostModel
-from bucketwise.engine.planning import planner
-from bucketwise.engine.problems import noisy_max as finding
+from bucketwise.engine.parameters import Parameters
 from bucketwise.models import structured
-from bucketwise.solvers.noisy_max import routes, tightening
 
-
-@contextlib.contextmanager
-def searching(few_leaves):
-    """Sends even the smallest gate through the search, with lists so short that the bounds must do the work."""
-    with (
-        mock.patch.object(structured.Chain, "is_small", property(lambda chain: len(chain.links) < 2)),
-        mock.patch.object(finding, "NARROW", 1),
-        mock.patch.multiple(routes, PLAIN_COMBINATIONS=0, FEW_LEAVES=few_leaves, LENGTHENING=2),
-        mock.patch.multiple(tightening, SPARE=1, COSTS=CostModel(listed_state=1e-5)),
-    ):
-        yield
+PLAIN = ("Elimination", "BranchAndBound", "Counting", "Conditioning")
+# Even the smallest table is relaxed, with lists so short that the bounds must do the work.
+RELAXED = Parameters(deferred=PLAIN, narrow_noisy_max=1, list_growth=2, spare_assignments=1)
 
 
 def random_gated_network(rng):
@@ -51,7 +39,7 @@ def random_gated_network(rng):
             factors.append(bw.Factor([*parents, child], rows(math.prod(p.size for p in parents), child.size).ravel()))
         variables.append(child)
     rng.shuffle(factors)
-    return bw.BayesianNetwork(factors)
+    return bw.BayesianNetwork(map(as_chain, factors))
 
 
 @pytest.mark.parametrize("task", ["mpe", "mmap"])
@@ -64,12 +52,15 @@ def test_the_search_agrees_with_enumeration(task, simplified, rng):
         if isinstance(factor, structured.NoisyMax) and rng.random() < 0.6:
             evidence[factor.names[-1]] = rng.choice(factor.variables[-1].states)
     asked = None if task == "mpe" else rng.sample(model.names, rng.randint(2, len(model.names)))
-    with searching(rng.choice([0, 9])), mock.patch.object(planner, "simplifying_pays", return_value=simplified):
-        if not oracle.probability(model, evidence):
-            with pytest.raises(bw.ImpossibleEvidence):
-                bw.explanations(model, evidence, k, variables=asked)
-            return
-        found = bw.explanations(model, evidence, k, variables=asked)
+    parameters = RELAXED._replace(few_leaves=rng.choice([0, 9]), simplify=simplified)
+    if not oracle.probability(model, evidence):
+        with pytest.raises(bw.ImpossibleEvidence):
+            bw.explanations(model, evidence, k, variables=asked, parameters=parameters)
+        return
+    found = bw.explanations(model, evidence, k, variables=asked, parameters=parameters)
+    truth, variables = found[0].log10, {"variables": asked} if asked else {}
+    for each in bw.bounds(model, task, evidence, **variables, parameters=parameters):
+        assert each.log10_lower - 1e-9 <= truth <= each.log10_upper + 1e-9
     oracle.check_explanations(model, evidence, asked, k, found)
 
 
@@ -190,12 +181,12 @@ def test_naming_the_strongest_causes_agrees_with_enumeration(rng):
     for number in range(3):
         child = bw.Variable(f"f{number}", rng.choice([2, 2, 3]))
         effects = {cause: [row(child.size) for _ in cause.states] for cause in rng.sample(causes, 4)}
-        factors.append(bw.noisy_max(child, effects, row(child.size)))
+        factors.append(as_chain(bw.noisy_max(child, effects, row(child.size))))
         evidence[child.name] = rng.choice(child.states[1:])
     model, k = bw.BayesianNetwork(factors), rng.choice([1, 4, 1000])
     if oracle.probability(model, evidence):
-        with searching(9), mock.patch.object(tightening.Search, "rounds", return_value=iter(())):
-            found = bw.explanations(model, evidence, k)
+        parameters = RELAXED._replace(deferred=(*PLAIN, "Tightening", "SlopedTightening"))
+        found = bw.explanations(model, evidence, k, parameters=parameters)
         oracle.check_explanations(model, evidence, None, k, found)
 
 
@@ -212,17 +203,13 @@ def test_dozens_of_positive_findings():
 def test_many_unobserved_findings_are_maximised_too():
     model, evidence = two_layers(random.Random(4), 16, 14, 13), {"f0": 1, "f1": 1, "f2": 0}
     plain = bw.explanations(bw.MarkovNetwork([bw.Factor(f.variables, f.values) for f in model.factors]), evidence, 20)
-    with mock.patch.object(routes, "PLAIN_COMBINATIONS", 0):
-        found = bw.explanations(model, evidence, 20)
+    found = bw.explanations(model, evidence, 20, parameters=Parameters(deferred=PLAIN))
     assert [each.assignment for each in found] == [each.assignment for each in plain]
     assert found.posteriors == pytest.approx(plain.posteriors)
 
 
 def test_what_is_out_of_reach_is_refused():
     model = two_layers(random.Random(3), 150, 60, 45)
-    with (
-        mock.patch("bucketwise.engine.options.SEARCH_SECONDS", 0.3),
-        pytest.raises(bw.TooLarge, match="cannot prove") as stopped,
-    ):
-        bw.mpe(model, dict.fromkeys(model.names[150:], 1))
+    with pytest.raises(bw.TooLarge, match="no proof within 1 min") as stopped:
+        bw.mpe(model, dict.fromkeys(model.names[150:], 1), clock=ticking(0.5))
     assert stopped.value.interval.log10_lower < stopped.value.interval.log10_upper

@@ -19,10 +19,10 @@ from bucketwise.solvers.sampling.replicates import FIRST_MARGINAL, Replicates, b
 from bucketwise.solvers.sampling.target import Target
 
 
-def sampled(model, evidence=None, seed=0, samples=2000, cap=4, annealed=None, threads=1):
+def sampled(model, evidence=None, seed=0, samples=2000, entries=4, annealed=None, threads=1):
     """The summary, with the marginals of the unobserved variables in the model's order, or None."""
     target = Target.of(marginals_problem(model, evidence, None))
-    estimator = Estimator(target, replace(default_settings(), threads=threads), seed, samples, cap, annealed)
+    estimator = Estimator(target, replace(default_settings(), threads=threads), seed, samples, entries, annealed)
     for _ in estimator.turns():
         pass
     if (found := estimator.summary) is None:
@@ -47,7 +47,7 @@ def layered(seed):
 def test_any_small_model_is_estimated_within_its_errors(rng):
     model = random_network(rng)
     evidence = random_evidence(rng, model)
-    found, weight = sampled(model, evidence, cap=1), oracle.probability(model, evidence)
+    found, weight = sampled(model, evidence, entries=1), oracle.probability(model, evidence)
     if not weight:
         assert found is None
         return
@@ -58,18 +58,18 @@ def test_any_small_model_is_estimated_within_its_errors(rng):
 
 @pytest.mark.parametrize("annealed", [False, True], ids=["guided", "annealed"])
 def test_two_standard_errors_cover_the_truth_about_95_times_in_100(annealed):
-    sums, entries = [], []
+    sums, covered = [], []
     for seed in range(100):
         kinds = [(grid(4, 5, seed, states=3), None), (clique(9, 2, seed, 0.6), None), layered(seed)]
         model, evidence = kinds[seed % 3]
-        found, exact = sampled(model, evidence, seed, cap=9, annealed=annealed), bw.marginals(model, evidence)
+        found, exact = sampled(model, evidence, seed, entries=9, annealed=annealed), bw.marginals(model, evidence)
         if found.log_error < math.inf:
             sums.append(abs(found.log - exact.log10 * math.log(10)) <= 2 * found.log_error + 1e-12)
             uncertain = (exact._entries > 0.01) & (exact._entries < 0.99)
-            entries.append((np.abs(found.marginals - exact._entries) <= 2 * found.marginal_errors)[uncertain].mean())
+            covered.append((np.abs(found.marginals - exact._entries) <= 2 * found.marginal_errors)[uncertain].mean())
     assert len(sums) >= 90
     assert np.mean(sums) >= 0.9
-    assert 0.93 <= np.mean(entries) <= 0.985
+    assert 0.93 <= np.mean(covered) <= 0.985
 
 
 def test_the_error_falls_with_the_root_of_the_samples():
@@ -90,11 +90,11 @@ def test_variables_of_more_states_than_a_byte_holds():
     )
     tables = [bw.Factor(pair, rng.random((pair[0].size, pair[1].size))) for pair in [(a, b), (b, c), (a, c)]]
     model = bw.MarkovNetwork([*tables, bw.Factor(a, [1e-3] * 290 + [1] * 10)])
-    found = sampled(model, cap=1)
+    found = sampled(model, entries=1)
     assert found.marginals == pytest.approx(bw.marginals(model).to_numpy(), abs=0.02)
 
 
-def test_annealing_takes_over_where_the_guide_misleads():
+def test_annealing_takes_over_where_the_proposal_misleads():
     model = clique(20, 2, seed=0, spread=2.5)
     found, exact = sampled(model, samples=100_000), bw.probability(model).log10 * math.log(10)
     assert abs(found.log - exact) < 3 * found.log_error < 1
@@ -144,13 +144,13 @@ def potts(spins, colours, coupling, field):
 @pytest.mark.parametrize("coupling", [3.5, 4.6, 4.9, 5.2, 5.6, 6.5])
 def test_near_a_phase_transition_an_estimate_is_right_or_says_that_it_may_not_be(coupling):
     model, log, first = potts(50, 10, coupling, 0.1)
-    found = sampled(model, samples=3000, cap=100, threads=2)
+    found = sampled(model, samples=3000, entries=100, threads=2)
     assert abs(found.log - log) < 5 * found.log_error
     assert abs(found.marginals[0] - first) < 5 * found.marginal_errors[0]
     assert found.log_error < math.inf or coupling > 4
 
 
-def test_likely_evidence_is_met_however_poor_the_guide():
+def test_likely_evidence_is_met_however_poor_the_proposal():
     """A tree of parities over shared inputs: mini-buckets say nothing of it, and its top is a fair coin."""
     rng = np.random.default_rng(0)
     layer = [bw.Variable(f"in{n}", 2) for n in range(40)]

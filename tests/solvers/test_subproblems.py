@@ -1,13 +1,10 @@
 """The search for best assignments on a real Dask cluster, on loopback."""
 
-from unittest import mock
-
 import pytest
+from routes import SEARCH_ONLY
 from strategies import clique
 
 import bucketwise as bw
-from bucketwise.engine.options import Tuning
-from bucketwise.solvers import subproblems
 
 distributed = pytest.importorskip("distributed")
 
@@ -18,12 +15,8 @@ MODEL = clique(8, 3, seed=1)
 def remote():
     """Options that send the search to the workers at once, where each task is cut short."""
     settings = {"n_workers": 2, "threads_per_worker": 1, "processes": False, "dashboard_address": None}
-    with (
-        distributed.LocalCluster(**settings) as cluster,
-        distributed.Client(cluster) as client,
-        mock.patch.multiple(subproblems, DIVIDING_SECONDS=1e-4, SOLVING_SECONDS=5e-3),
-    ):
-        yield {"client": client, "tuning": Tuning(search=True)}
+    with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
+        yield {"client": client, "parameters": SEARCH_ONLY._replace(dividing_task=1e-5, solving_task=1e-3)}
 
 
 def test_the_best_assignment_is_the_local_one(remote):

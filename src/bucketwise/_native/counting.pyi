@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import Enum
 
 from bucketwise.algebra.factors import Table
+from bucketwise.engine.parameters import Parameters
 
 class Goal(Enum):
     WEIGHT = ...  # the sum, to rounding, and marginals
@@ -34,7 +35,7 @@ class Counter:
     """The sum of the product of some tables, which it copies.
 
     Assignments that differ only in the `hidden` variables count as one; a table over any of those holds only 0 and 1.
-    `memory` is in bytes. With `eager`, threads and elimination take part from the start, however small the problem.
+    `memory` is in bytes.
     """
 
     def __init__(
@@ -47,13 +48,17 @@ class Counter:
         goal: Goal,
         memory: float,
         threads: int,
-        eager: bool,
+        parameters: Parameters,
     ) -> None: ...
     def run(self) -> Answer | None:
-        """Call it once. It releases the GIL, waits while the counter is paused, and gives None once it is cancelled."""
-    def pause(self) -> None: ...
-    def resume(self) -> None: ...
+        """Call it once, on a thread of its own. It works only during `run_until`, and gives None if it is cancelled."""
+    def run_until(self, work: float, seconds: float, /) -> bool:
+        """Let `run` go on until `spent` reaches `work`, or until `end` is called. False if `seconds` pass first."""
+    def end(self) -> None: ...
     def cancel(self) -> None: ...
+    @property
+    def spent(self) -> float:
+        """Counted work, in the seconds of `cost_model.py`."""
     @property
     def log_bounds(self) -> tuple[float, float]:
         """Natural logarithms of what has been counted so far, and of the sum if each entry were its table's largest."""

@@ -67,11 +67,12 @@ def anneal(
 
 def search(
     graph: Graph, start: Sequence[int], by_width: bool, work: float, seconds: float, threads: int, report: _Report, /
-) -> None:
+) -> float:
     """Improve `start` until each thread has spent `work`, `seconds` have passed, or the order has stopped improving.
 
     Work is counted, in the seconds of `cost_model.py`, so the result repeats unless `seconds` run out.
-    `report` gets each better order, in the calling thread. It returns the new `work`.
+    `report` gets each better order, in the calling thread. It returns the new `work`. The result is
+    the work that one thread has spent.
     """
 
 def pass_seconds(graph: Graph, /) -> float:

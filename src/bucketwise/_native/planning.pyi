@@ -87,14 +87,16 @@ class Tree:
         /,
     ) -> None: ...
     def copy(self) -> Tree: ...
-    def rotate(self, sweeps: int, heat: float = 0, focus: float = 0, cap: float = 1e300, seed: int = 0) -> float:
-        """Regroup the steps, cooling from `heat`. Tables over `cap` entries cost extra.
+    def rotate(
+        self, sweeps: int, heat: float = 0, focus: float = 0, most_entries: float = 1e300, seed: int = 0
+    ) -> float:
+        """Regroup the steps, cooling from `heat`. Tables over `most_entries` entries cost extra.
 
         Steps below `focus` times the whole cost are left alone. Returns its work, in visits to a variable.
         """
     def assign(self, variable: int, /) -> None: ...
-    def cutset(self, cap: float, favour: Sequence[float], /) -> list[int]:
-        """Variables whose assignment leaves no table over `cap` entries: the most useful, times `favour`, first."""
+    def cutset(self, most_entries: float, favour: Sequence[float], /) -> list[int]:
+        """Variables whose assignment leaves no table over `most_entries`: the most useful, times `favour`, first."""
     def __len__(self) -> int: ...
     def shares(self) -> tuple[list[float], list[float]]:
         """Each variable's share of the time, and of the large tables."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bucketwise.algebra.factors import Table
+from bucketwise.engine.parameters import Parameters
 
 class DualDecomposition:
     """An upper bound on the logarithm of the largest product of some tables, and the states that it rules out."""
@@ -32,11 +33,11 @@ class Maximizer:
         assigned: Sequence[tuple[int, int]],
         scores: bool,
         wanted: int,
-        floor: float,
+        to_beat: float,
         threads: int,
         memory: float,
         seconds: float,
-        bare: bool,
+        parameters: Parameters,
     ) -> None:
         """Reads the tables, and finds a first bound. That is cut short after `seconds`, as far as it can be.
 
@@ -45,12 +46,11 @@ class Maximizer:
             assigned: Variables, each with its state.
             scores: Whether the tables add. Otherwise they multiply.
             wanted: How many of the best assignments to find.
-            floor: Only assignments above this value count.
-            bare: Take the shortest steps and hardly eliminate, so that tiny models reach all of the search.
+            to_beat: Only assignments above this value count.
         """
 
-    def improve(self, seconds: float) -> None:
-        """Searches without the GIL."""
+    def improve(self, work: float, seconds: float) -> float:
+        """Searches without the GIL, until a thread has done this counted work. It returns the most that any did."""
 
     def best(self) -> list[tuple[float, list[int]]]:
         """The incumbents' values and states, best first. A summed variable's state means nothing."""
@@ -74,10 +74,6 @@ class Maximizer:
     @property
     def pivot(self) -> int:
         """A good variable to divide the search on, or -1."""
-
-    @property
-    def work(self) -> float:
-        """What has been done, in units of about a nanosecond."""
 
     @property
     def nodes(self) -> int: ...

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from bucketwise.algebra.tabular import Sheet
 from bucketwise.cli.request import Request
+from bucketwise.engine.parameters import Parameters
 from bucketwise.errors import QueryError, TooLarge
 
 Arguments = Callable[[ArgumentParser], object]
@@ -31,11 +32,11 @@ class Command:
     arguments: Sequence[Arguments]
     formats: Sequence[str]
 
-    def run(self, parser: ArgumentParser, words: Sequence[str]) -> None:
+    def run(self, parser: ArgumentParser, words: Sequence[str], parameters: Parameters) -> None:
         for add in dict.fromkeys(self.arguments):
             add(parser)
         parser.add_argument("--format", type=str.lower, choices=self.formats, default="text", help="of the output")
-        request = Request(parser.parse_args(words))
+        request = Request(parser.parse_args(words), parameters)
         if sys.stdin is None and getattr(request.args, "cases", None) == "-":
             raise QueryError("standard input is closed, so there are no cases to read")
         if getattr(request.args, "i_bound", None) is not None and not getattr(request.args, "bounds", True):

@@ -119,7 +119,7 @@ def explore(request: Request) -> None:
     from bucketwise.display.explorer.explorer import Explorer
 
     # The page makes the interventions, so that it can take them back.
-    plain = Request(Namespace(**{**vars(request.args), "do": []}), request.resources)
+    plain = Request(Namespace(**{**vars(request.args), "do": []}), request.parameters, request.resources)
     filename = os.path.basename(request.args.model).removeprefix(EXAMPLE)
     explorer = Explorer.of(plain.model, filename, plain.options, given_roles(plain), hasattr(plain.loaded, "unroll"))
     case = cases.fragment(plain.model, plain.evidence, interventions(request.args.do or [], plain.model))

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
 
+from bucketwise.engine.parameters import DEFAULTS, Parameters
 from bucketwise.errors import BucketwiseError, ImpossibleEvidence, TooLarge
 
 # Each command's module, and what it does. The module has a `Command` named after it, with "_" for "-".
@@ -48,13 +49,13 @@ COMMANDS = {
 INTERNAL, BAD_INPUT, IMPOSSIBLE, TOO_LARGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 4, 130, 141
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, parameters: Parameters = DEFAULTS) -> int:
     if arguments is None:
         _prepare_process()
     if sys.stdout is None:
         return _fail("standard output is closed; to discard the result, redirect it instead", BAD_INPUT)
     try:
-        _run(sys.argv[1:] if arguments is None else arguments)
+        _run(sys.argv[1:] if arguments is None else arguments, parameters)
         sys.stdout.flush()
     except SystemExit as ended:
         return int(ended.code or 0)
@@ -95,7 +96,7 @@ def _is_closed_pipe(error: Exception) -> bool:
     return isinstance(error, BrokenPipeError)
 
 
-def _run(arguments: Sequence[str]) -> None:
+def _run(arguments: Sequence[str], parameters: Parameters) -> None:
     """Only the chosen command is imported, which keeps the start fast."""
     name = arguments[0] if arguments else "--help"
     if name not in COMMANDS:
@@ -104,7 +105,7 @@ def _run(arguments: Sequence[str]) -> None:
     command = getattr(import_module(f"bucketwise.cli.{module}"), name.replace("-", "_"))
     description, layout = f"{summary[0].upper()}{summary[1:]}.", partial(argparse.HelpFormatter, width=100)
     parser = argparse.ArgumentParser(f"bucketwise {name}", description=description, formatter_class=layout)
-    command.run(parser, arguments[1:])
+    command.run(parser, arguments[1:], parameters)
 
 
 def _overview() -> argparse.ArgumentParser:

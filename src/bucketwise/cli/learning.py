@@ -124,11 +124,11 @@ def impute(request: Request) -> Reply | None:
     counts: Counter[str] = Counter()
     with rewritten_cases(request, model) as (cases, reader):
         imputer = Imputer(model, reader, request.evidence, request.options)
-        changed = _with_gaps(cases, reader) if isinstance(cases, ParquetCases) else set()
+        changed = _with_gaps(cases, reader, request.parameters.part_cells) if isinstance(cases, ParquetCases) else set()
         replaces = bool(in_place(request))
 
         def filled() -> Iterator[tuple[Part, Added]]:
-            for part in cases.parts(0):
+            for part in cases.parts(request.parameters.part_cells, 0):
                 states, impossible = imputer.fills(coded_columns(cases, part, reader.used), cases.place)
                 counts.update(rows=len(part[0]), filled=int(np.count_nonzero(states > GAP)), impossible=impossible)
                 columns = list(part)
@@ -152,10 +152,10 @@ def impute(request: Request) -> Reply | None:
     return summarised(request, summary | file_summary(cases, reader) | {"apostrophes": apostrophes}, line)
 
 
-def _with_gaps(cases: ParquetCases, reader: CaseReader) -> set[int]:
+def _with_gaps(cases: ParquetCases, reader: CaseReader, cells: int) -> set[int]:
     """Filling may change a column's type, which all parts share. So a first pass finds the columns that need it."""
     found: set[int] = set()
-    for part in cases.parts(0):
+    for part in cases.parts(cells, 0):
         states = reader.read_strictly(coded_columns(cases, part, reader.used), cases.place)
         found.update(at for at, cells in zip(reader.used, states, strict=True) if (cells == GAP).any())
     return found
@@ -182,7 +182,7 @@ def track(request: Request) -> Reply | None:
         tracker = Tracker(model, cases.header, steps, request.variables, args.most_probable, request.options)
 
         def tracked() -> Iterator[tuple[Part, Added]]:
-            parts = cases.parts(len(tracker.columns.names), steps=args.sequence is None)
+            parts = cases.parts(request.parameters.part_cells, len(tracker.columns.names), steps=args.sequence is None)
             read = ((part, steps.read(coded_columns(cases, part, steps.positions), cases.place)) for part in parts)
             for part, scores in tracker.scores(read, args.smooth):
                 counts.update(rows=len(part[0]), impossible=scores.impossible)

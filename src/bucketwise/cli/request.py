@@ -8,11 +8,12 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from bucketwise.algebra.names import listing, parse_literal
 from bucketwise.caching import cached_property
 from bucketwise.engine.cost_model import COSTS
+from bucketwise.engine.parameters import Parameters
 from bucketwise.errors import QueryError, TooLarge, import_extra
 from bucketwise.formats.files import load
 from bucketwise.formats.notices import collecting
@@ -27,6 +28,7 @@ CONNECT_SECONDS = 10
 @dataclass
 class Request:
     args: Namespace
+    parameters: Parameters
     resources: ExitStack = field(default_factory=ExitStack)  # closed when the command ends
 
     @cached_property
@@ -133,7 +135,8 @@ class Request:
     def options(self) -> Options:
         args = self.args
         order = args.order and _listed(args.order)
-        return {
+        options = {
+            "parameters": self.parameters,
             "order": order[0] if order and len(order) == 1 else order,
             "textbook_order": args.textbook_order and _listed(args.textbook_order),
             "memory": args.memory,
@@ -142,6 +145,7 @@ class Request:
             "device": args.device,
             "client": args.scheduler and _connected(args.scheduler, self.resources),
         }
+        return cast("Options", options)
 
 
 def note(message: object) -> None:

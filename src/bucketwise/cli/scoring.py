@@ -32,7 +32,7 @@ def score(request: Request) -> Reply | None:
         )
 
         def scored() -> Iterator[tuple[Part, Added]]:
-            for part in cases.parts(len(scorer.columns.names)):
+            for part in cases.parts(request.parameters.part_cells, len(scorer.columns.names)):
                 columns, impossible, unreadable = scorer.scores(coded_columns(cases, part, reader.used))
                 counts.update(rows=len(part[0]), impossible=impossible, unreadable=unreadable)
                 yield part, columns

@@ -22,16 +22,16 @@ from bucketwise.decisions.expectations import (
 )
 from bucketwise.decisions.problem import DecisionProblem
 from bucketwise.decisions.stages import StagedPlan, staged_plan
+from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution.native import NativeExecutor
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.execution.progress import Report
+from bucketwise.engine.execution.running import eliminated
 from bucketwise.engine.options import Settings
-from bucketwise.engine.planning.forecast import Forecast, in_turn
-from bucketwise.engine.planning.planner import plan
+from bucketwise.engine.planning.forecast import Forecast, Refusal, granted, in_turn
+from bucketwise.engine.planning.planner import planned
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Problem, Question
-from bucketwise.errors import OutOfTime, TooLarge
-from bucketwise.solvers.solve import eliminated
 
 
 class ExpectedUtility(NamedTuple):
@@ -42,7 +42,7 @@ class ExpectedUtility(NamedTuple):
     def shape(self) -> Hashable:
         return self.problem.shape()
 
-    def plan(self, settings: Settings) -> Plan:
+    def plan(self, settings: Settings) -> Plan | Refusal:
         return staged_plan(self.problem, settings)
 
     def run(
@@ -61,23 +61,26 @@ def engine_problem(problem: DecisionProblem) -> Problem:
 
 def expectations(problem: DecisionProblem, settings: Settings) -> Expectations:
     """The best expected utility and that of each option, or `ImpossibleEvidence`, or `TooLarge`."""
-    asked = engine_problem(problem)
-    try:
-        chosen = plan(asked, settings)
-    except TooLarge as refusal:
-        _cost_by_option(problem, settings, refusal)
-        rest, *options = (expectations(part, settings).value for part in _by_option(problem))
-        own = OptionValues(problem.decisions, np.array(options), margin(problem, 0))
-        return Expectations(rest + max(options), {stage.time: stage for stage in problem.stages()}, {0: own})
-    assert isinstance(chosen, StagedPlan)
-    return expectations_of(problem, chosen, eliminated(asked, chosen, settings))
+    return granted(attempted(problem, settings), settings)
 
 
-def cost_of(problem: DecisionProblem, settings: Settings) -> Forecast:
-    try:
-        return plan(engine_problem(problem), settings).forecast
-    except TooLarge as refusal:
-        return _cost_by_option(problem, settings, refusal)
+def attempted(problem: DecisionProblem, settings: Settings) -> Expectations | Refusal:
+    """`expectations`, unless no plan is within the limits."""
+    settings.budget.spend(COSTS.staged_query)
+    chosen = planned(asked := engine_problem(problem), settings)
+    if not isinstance(chosen, Refusal):
+        assert isinstance(chosen, StagedPlan)
+        return expectations_of(problem, chosen, eliminated(asked, chosen, settings))
+    if _cost_by_option(problem, settings) is None:
+        return chosen
+    rest, *options = (expectations(part, settings).value for part in _by_option(problem))
+    own = OptionValues(problem.decisions, np.array(options), margin(problem, 0))
+    return Expectations(rest + max(options), {stage.time: stage for stage in problem.stages()}, {0: own})
+
+
+def cost_of(problem: DecisionProblem, settings: Settings) -> Forecast | Refusal:
+    chosen = planned(engine_problem(problem), settings)
+    return (_cost_by_option(problem, settings) or chosen) if isinstance(chosen, Refusal) else chosen.forecast
 
 
 def _by_option(problem: DecisionProblem) -> Iterator[DecisionProblem]:
@@ -92,18 +95,15 @@ def _by_option(problem: DecisionProblem) -> Iterator[DecisionProblem]:
         yield part.with_utilities(table - problem.first_utility for table in utilities)
 
 
-def _cost_by_option(problem: DecisionProblem, settings: Settings, refusal: TooLarge) -> Forecast:
-    """The cost of `_by_option`. Where that does not apply or does not fit, the refusal stands."""
-    if not isinstance(refusal, OutOfTime) and len(problem.decisions) == 1 and len(next(problem.stages()).kept) == 1:
-        try:
-            rest, each = (cost_of(part, settings) for part in islice(_by_option(problem), 2))
-        except OutOfTime:
-            raise
-        except TooLarge:
-            raise refusal from None
-        if (cost := in_turn([rest, *[each] * problem.sizes[problem.decisions[0]]], settings)).fits:
-            return cost
-    raise refusal
+def _cost_by_option(problem: DecisionProblem, settings: Settings) -> Forecast | None:
+    """The cost of `_by_option`, if that applies and fits."""
+    if len(problem.decisions) != 1 or len(next(problem.stages()).kept) != 1:
+        return None
+    rest, each = (cost_of(part, settings) for part in islice(_by_option(problem), 2))
+    if isinstance(rest, Refusal) or isinstance(each, Refusal):
+        return None
+    cost = in_turn([rest, *[each] * problem.sizes[problem.decisions[0]]], settings)
+    return cost if cost.fits else None
 
 
 def margin(problem: DecisionProblem, value: float) -> float:

@@ -18,21 +18,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bucketwise.algebra.factors import Table
-from bucketwise.decisions.exact import cost_of, expectations, margin
+from bucketwise.decisions.exact import attempted, cost_of, expectations, margin
 from bucketwise.decisions.expectations import Expectations
 from bucketwise.decisions.problem import DecisionProblem
 from bucketwise.decisions.strategies import Choice, Choices, following, informed, recalled
 from bucketwise.engine.options import Settings
-from bucketwise.engine.planning.forecast import Forecast, in_turn
+from bucketwise.engine.planning.forecast import Forecast, Refusal, granted, in_turn
 from bucketwise.engine.problems.problem import Problem, Question
-from bucketwise.errors import OutOfTime, TooLarge
 from bucketwise.models.factor_graph import Scope
 from bucketwise.models.relevance import Arcs
 from bucketwise.solvers.solve import solve
 
 DELAYS = (1, 2, 3, 5)  # of the information relaxations that are tried, before perfect recall itself
-# A tighter relaxation is taken if its run is forecast to take no more than this, or than this many of the cheapest.
-FREE_SECONDS, MOST_SLOWDOWN = 3e-4, 4
 
 
 class Found(NamedTuple):
@@ -62,8 +59,8 @@ def arranged(problem: DecisionProblem, settings: Settings) -> tuple[DecisionProb
     """
     if problem.forgotten() is None:
         return problem, []
-    graph = arcs_of(problem).reduced(problem.decisions, settings.check_deadline)
-    groups = list(map(tuple, graph.groups(problem.decisions, settings.check_deadline)))
+    graph = arcs_of(problem).reduced(problem.decisions, settings.budget.check)
+    groups = list(map(tuple, graph.groups(problem.decisions, settings.budget.check)))
     order = tuple(decision for group in groups for decision in group)
     arcs = {decision: graph.parents[decision] for decision in problem.decisions}
     problem = replace(problem, decisions=order, arcs=arcs, seen=recalled(len(problem.seen), order, arcs))
@@ -71,11 +68,11 @@ def arranged(problem: DecisionProblem, settings: Settings) -> tuple[DecisionProb
 
 
 def best_choices(problem: DecisionProblem, groups: list[Scope], settings: Settings) -> Iterator[Choices]:
-    """The best policies so far, after each step of the search. If it ends, the last are the best for all decisions."""
+    """The best policies so far, after each step: a new dictionary for each gain. The last is a best strategy."""
     solved: Choices = {}
     for group in reversed(groups):
-        for best in _Search(_part(problem, solved, group), settings).steps():
-            solved.update(best)
+        for best in _GroupSearch(_part(problem, solved, group), settings).steps():
+            solved = solved | best if best else solved
             yield solved
 
 
@@ -84,23 +81,27 @@ def _part(problem: DecisionProblem, others: Choices, group: Scope) -> DecisionPr
     return following(problem, others, group).with_utilities(arcs_of(problem).at_stake(group))
 
 
-def updated(problem: DecisionProblem, start: Choices, settings: Settings) -> Iterator[Found]:
+def updated(problem: DecisionProblem, start: Choices, settings: Settings) -> Iterator[Found | Refusal]:
     """Single policy updating: each decision in turn does its best given the others. It ends at a local optimum.
 
-    Decisions without a policy in `start` begin by choosing at random. Each sweep that gains gives a strategy.
+    Decisions without a policy in `start` begin by choosing at random. Each sweep that gains gives a strategy. A refusal
+    ends it.
     """
     assert problem.arcs is not None
     choices, value = dict(start), -math.inf
     held = {}  # the plans of a structure last as long as some problem has it
     while True:
         for decision in reversed(problem.decisions):
-            settings.check_deadline()
+            settings.budget.check()
             held[decision] = alone = following(problem, choices, (decision,))
-            found = expectations(alone, settings)
+            if isinstance(found := attempted(alone, settings), Refusal):
+                yield found
+                return
             choices[decision] = first_choice(found).over(problem.arcs[decision], problem.sizes)
-        if found.value <= value + margin(problem, found.value):
+            reached = found.value
+        if reached <= value + margin(problem, reached):
             return
-        value = found.value
+        value = reached
         yield Found(value, dict(choices))
 
 
@@ -109,7 +110,10 @@ def updating_cost(problem: DecisionProblem, settings: Settings) -> Forecast:
     assert problem.arcs is not None
     sizes = problem.sizes
     any_choices = {d: Choice((), np.zeros((), int)).over(arcs, sizes) for d, arcs in problem.arcs.items()}
-    costs = [cost_of(following(problem, any_choices, (decision,)), settings) for decision in problem.decisions]
+    costs = [
+        granted(cost_of(following(problem, any_choices, (decision,)), settings), settings)
+        for decision in problem.decisions
+    ]
     return replace(in_turn(costs, settings), slices=max(cost.slices for cost in costs))
 
 
@@ -126,7 +130,7 @@ class _Level(NamedTuple):
     exact: bool  # whether its relaxation grants nothing that matters
 
 
-class _Search:
+class _GroupSearch:
     """Depth-first branch and bound for one group."""
 
     def __init__(self, problem: DecisionProblem, settings: Settings) -> None:
@@ -138,12 +142,13 @@ class _Search:
     def steps(self) -> Iterator[Choices]:
         """After each node: a strategy that is better than all before it, or else nothing."""
         if len(self.problem.decisions) > 1:
-            for self.incumbent, choices in updated(self.problem, {}, self.settings):  # noqa: B020
+            for sweep in updated(self.problem, {}, self.settings):
+                self.incumbent, choices = granted(sweep, self.settings)
                 yield choices
             self.delay = cheap_delay(self.problem, self.settings)
         stack: list[Iterator[Choices]] = [iter([{}])]
         while stack:
-            self.settings.check_deadline()
+            self.settings.budget.check()
             if (fixed := next(stack[-1], None)) is None:
                 stack.pop()
                 continue
@@ -228,14 +233,9 @@ def _least_first(losses: Table, rows: Table) -> Iterator[tuple[float, Table]]:
 
 def cheap_delay(problem: DecisionProblem, settings: Settings) -> int | None:
     """The delay of the tightest relaxation that costs little more than the cheapest. None is perfect recall."""
-    seconds: dict[int | None, float] = {}
-    for delay in (*(each for each in DELAYS if each < len(problem.decisions) - 1), None):
-        try:
-            seconds[delay] = cost_of(problem if delay is None else informed(problem, delay), settings).estimated_seconds
-        except OutOfTime:
-            raise
-        except TooLarge:
-            if delay is None and not seconds:
-                raise
-    most = max(FREE_SECONDS, MOST_SLOWDOWN * min(seconds.values()))
+    delays = *(each for each in DELAYS if each < len(problem.decisions) - 1), None
+    costs = {delay: cost_of(problem if delay is None else informed(problem, delay), settings) for delay in delays}
+    seconds = {delay: cost.estimated_seconds for delay, cost in costs.items() if isinstance(cost, Forecast)}
+    least = min(seconds.values()) if seconds else granted(costs[None], settings).estimated_seconds
+    most = max(settings.parameters.free_relaxation, settings.parameters.relaxation_slowdown * least)
     return [delay for delay in seconds if seconds[delay] <= most][-1]

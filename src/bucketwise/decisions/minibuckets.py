@@ -16,11 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bucketwise.algebra.factors import Table, align
-from bucketwise.decisions.exact import expectations
+from bucketwise.decisions.exact import attempted
 from bucketwise.decisions.problem import DecisionProblem
 from bucketwise.decisions.strategies import Choice, Choices, first_effects, following
+from bucketwise.engine.budget import Budget
+from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Settings
-from bucketwise.errors import OutOfTime, TooLarge
+from bucketwise.engine.planning.forecast import Refusal
 from bucketwise.models.factor_graph import Scope
 
 MOST_ROWS = 32  # of a policy, so that it can be printed
@@ -43,7 +45,7 @@ def upper_bound(problem: DecisionProblem, entries: float, settings: Settings) ->
 
     It holds under any recall and any risk tolerance, since a certain equivalent is never above the mean.
     """
-    buckets, tables, choices = _Buckets(problem, entries), problem.model.children, Choices()
+    buckets, tables, choices = _Buckets(problem, entries, settings.budget), problem.model.children, Choices()
     first, times = first_effects(problem), {decision: time for time, decision in enumerate(problem.decisions)}
     weighed = {variable for table in problem.evidence_tables for variable in problem.scopes[table]}
     for table in reversed(problem.tables_in_order):
@@ -53,7 +55,7 @@ def upper_bound(problem: DecisionProblem, entries: float, settings: Settings) ->
     steps = [(2 * first[tables[t]], tables[t], t) for t in problem.tables_in_order if tables[t] not in weighed]
     steps += [(2 * time + 1, decision, -1) for decision, time in times.items()]
     for _, variable, table in sorted(steps, key=lambda step: step[0])[::-1]:
-        settings.check_deadline()
+        settings.budget.check()
         if table >= 0:
             buckets.average(variable, Term(problem.scopes[table], problem.table(table)))
             continue
@@ -83,11 +85,9 @@ def _given_evidence(problem: DecisionProblem, terms: list[Term], settings: Setti
     if problem.evidence_tables:
         scopes, tables = [term.scope for term in terms], [np.asarray(term.table, order="C") for term in terms]
         rest = replace(following(problem, {}), utility_scopes=scopes, utility_tables=tables, scaled=())
-        try:
-            return expectations(replace(rest, risk_tolerance=inf), replace(settings, order=None)).value
-        except TooLarge as refusal:
-            if isinstance(refusal, OutOfTime):
-                raise
+        found = attempted(replace(rest, risk_tolerance=inf), replace(settings, order=None))
+        if not isinstance(found, Refusal):
+            return found.value
     return sum(float(term.table.max()) for term in terms)
 
 
@@ -113,14 +113,15 @@ def _small_policy(decision: int, terms: Sequence[Term], known: Iterable[int], si
 class _Buckets:
     """Terms whose sum bounds the expected utility, given the variables that are left."""
 
-    def __init__(self, problem: DecisionProblem, entries: float) -> None:
-        self.sizes, self.entries = problem.sizes, entries
+    def __init__(self, problem: DecisionProblem, entries: float, budget: Budget) -> None:
+        self.sizes, self.entries, self.budget = problem.sizes, entries, budget
         self.terms: dict[Scope, Table] = {}
         self.holders: dict[int, dict[Scope, None]] = {}
         for table in range(problem.first_utility, len(problem.scopes)):
             self.add(Term(problem.scopes[table], problem.table(table)))
 
     def add(self, term: Term) -> None:
+        self.budget.spend(COSTS.utility_term + COSTS.utility_entry * term.table.size)
         scope = tuple(sorted(term.scope))
         self.terms[scope] = np.asarray(self.terms.get(scope, 0.0) + align(term.table, term.scope, scope))
         for variable in scope:

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from math import inf
-from time import monotonic
+from typing import TYPE_CHECKING, Any
 
 from bucketwise.caching import cached_property
 from bucketwise.decisions.exact import cost_of, expectations
 from bucketwise.decisions.expectations import Expectations
-from bucketwise.decisions.limited import arranged, best_choices, first_choice, updating_cost
+from bucketwise.decisions.limited import arranged, first_choice, updating_cost
 from bucketwise.decisions.problem import DecisionProblem
 from bucketwise.decisions.strategies import Choices, following
-from bucketwise.engine.execution import progress
 from bucketwise.engine.options import Settings
-from bucketwise.engine.planning.forecast import Forecast, seconds_text
-from bucketwise.errors import OutOfTime, QueryError, TooLarge
+from bucketwise.engine.planning.forecast import Forecast, granted
+from bucketwise.errors import QueryError
 
-SEARCH_SHARE = 0.85  # of its time; the rest is for the bounds of a search that is stopped
-REFRESH_SECONDS = 0.2
+if TYPE_CHECKING:
+    from bucketwise.decisions.solvers import StrategyBracket
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,18 +36,10 @@ class Solution:
         return {decision: first_choice(self.found, time) for time, decision in enumerate(self.problem.decisions)}
 
 
-class Unproved(OutOfTime):
-    """A search was stopped by a limit, or by the Ctrl-C that is its cause. It has policies for some decisions."""
-
-    def __init__(self, choices: Choices, seconds: float, rest: Settings) -> None:
-        super().__init__(
-            f"a search did not prove the best policies within the memory limit and {seconds_text(seconds)}"
-        )
-        self.choices, self.seconds, self.rest = choices, seconds, rest  # `rest` has the time that is left
-
-
-def solved(problem: DecisionProblem, settings: Settings) -> Solution:
-    """The exact answer, or `TooLarge`."""
+def solved(
+    problem: DecisionProblem, settings: Settings, interval: Callable[[StrategyBracket], Any] | None = None
+) -> Solution:
+    """The exact answer, or `TooLarge`. A search that is stopped leaves the `interval` of its bracket on its error."""
     problem, groups = arranged(problem, settings)
     if not groups:
         found = expectations(problem, settings)
@@ -58,29 +49,9 @@ def solved(problem: DecisionProblem, settings: Settings) -> Solution:
             "these decisions forget what matters to them, so no one order of elimination solves the diagram, and none "
             "can be given or traced. meu solves it without one; --recall perfect gives the diagram that remembers."
         )
+    from bucketwise.decisions.solvers import searched
 
-    began, seconds = monotonic(), settings.search_seconds
-    searches = max(map(len, groups)) > 1
-    deadline = began + SEARCH_SHARE * seconds if searches else settings.deadline
-    inner = replace(settings, progress=False, deadline=deadline)
-    choices, shown = Choices(), began
-    with progress.showing(settings, seconds if searches else 0, "Searching") as show:
-        try:
-            for choices in best_choices(problem, groups, inner):  # noqa: B007
-                if show and monotonic() > shown + REFRESH_SECONDS:
-                    show(min(1, ((shown := monotonic()) - began) / seconds))
-        except KeyboardInterrupt as stop:
-            if not (searches and choices):
-                raise
-            now = monotonic()
-            raise Unproved(choices, now - began, replace(inner, deadline=now + REFRESH_SECONDS)) from stop
-        except TooLarge:
-            if not (searches and (choices or monotonic() > inner.deadline)):
-                raise
-            limit = settings.time_limit if settings.deadline < inf else seconds
-            rest = min(began + seconds, monotonic() + (1 - SEARCH_SHARE) * seconds)
-            raise Unproved(choices, limit, replace(inner, deadline=rest)) from None
-    return Solution(problem, value_of(problem, choices, replace(settings, progress=False)), None, choices)
+    return searched(problem, groups, settings, interval)
 
 
 def value_of(problem: DecisionProblem, choices: Choices, settings: Settings) -> float:
@@ -92,6 +63,6 @@ def forecast_of(problem: DecisionProblem, settings: Settings) -> Forecast:
     """The cost of `solved`. That of a search is unknown: the figures are then for updating each policy once."""
     problem, groups = arranged(problem, settings)
     if not groups:
-        return cost_of(problem, settings)
+        return granted(cost_of(problem, settings), settings)
     cost = updating_cost(problem, settings)
     return replace(cost, fits=False, needs_search=True) if max(map(len, groups)) > 1 else cost

@@ -15,16 +15,16 @@ from bucketwise.decisions.problem import START, DecisionProblem, Stage, conversi
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Settings
 from bucketwise.engine.ordering.heuristics import Candidate, follow, measure
-from bucketwise.engine.planning.forecast import forecast, refusal
-from bucketwise.engine.planning.orders import first_order, improved
-from bucketwise.engine.planning.planner import refuse_hopeless
+from bucketwise.engine.planning.forecast import Refusal, forecast
+from bucketwise.engine.planning.orders import HOPELESS_WORK, first_order, improved
+from bucketwise.engine.planning.planner import order_forecast
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import MAX, SUM
 from bucketwise.engine.problems.reduced import ReducedProblem
 from bucketwise.models.factor_graph import Scope
 
 # A variable with less than this share of the large tables saves too little memory to be sliced.
-LEAST_SLICED_SHARE = 1e-3
+LEAST_SLICED_FRACTION = 1e-3
 ADVICE = "Try meu --bounds for an interval"
 
 
@@ -35,15 +35,16 @@ class StagedPlan(Plan):
     stages: tuple[Stage, ...] = ()  # last decision first
 
 
-def staged_plan(problem: DecisionProblem, settings: Settings) -> Plan:
-    """The plan for a decision problem, or `TooLarge` if none is within the limits."""
+def staged_plan(problem: DecisionProblem, settings: Settings) -> Plan | Refusal:
+    """The plan for a decision problem, unless none is within the limits."""
     stages = {}
     for stage in problem.stages():
-        settings.check_deadline()
-        entries = _entries(problem, stage.kept)
-        refuse_hopeless(Candidate([], len(stage.kept) - 1, entries, entries), settings, advice=ADVICE)
+        settings.budget.check()
+        if (entries := _entries(problem, stage.kept)) > HOPELESS_WORK:
+            return Refusal(order_forecast(Candidate([], len(stage.kept) - 1, entries, entries)), advice=ADVICE)
         stages[stage.time] = stage
-    return _fitted(problem, stages, _orders(problem, stages, settings), settings)
+    orders = _orders(problem, stages, settings)
+    return orders if isinstance(orders, Refusal) else _fitted(problem, stages, orders, settings)
 
 
 def _entries(problem: DecisionProblem, scope: Sequence[int]) -> float:
@@ -56,7 +57,7 @@ def _scopes(problem: DecisionProblem, stages: Mapping[int, Stage], stage: Stage)
     return scopes + [stages[time].kept[1:] for time in stage.followers]
 
 
-def _orders(problem: DecisionProblem, stages: Mapping[int, Stage], settings: Settings) -> dict[int, Scope]:
+def _orders(problem: DecisionProblem, stages: Mapping[int, Stage], settings: Settings) -> dict[int, Scope] | Refusal:
     """The order of each stage's hidden variables. Stages that look alike, as those of a process do, share a search."""
     place = None
     if isinstance(settings.order, tuple):
@@ -71,32 +72,33 @@ def _orders(problem: DecisionProblem, stages: Mapping[int, Stage], settings: Set
         shapes[time] = tuple([problem.sizes[variable] for variable in local]), scopes, len(stage.hidden), listed
 
     found: dict[Hashable, list[int]] = {}
-    doomed = _policy_bytes(problem, stages) > settings.memory
+    doomed = _policy_bytes(problem, stages) > settings.budget.memory
     for shape, repeats in Counter(shapes.values()).items():
         sizes, scopes, hidden, listed = shape
         if hidden <= 1:
             found[shape] = [0] * hidden
             continue
-        settings.check_deadline()
+        settings.budget.check()
         graph = Graph(sizes, scopes, [0] * hidden + [KEPT] * (len(sizes) - hidden))
         order = measure(graph, listed) if listed else first_order(graph, (), settings)
         if not doomed:
             order = improved(graph, order, settings, repeats)
-            doomed = order.work * repeats * COSTS.entry > 4 * settings.time_limit
-        refuse_hopeless(order, settings, advice=ADVICE)
+            doomed = order.work * repeats * COSTS.entry > 4 * settings.budget.limit
+        if order.work > HOPELESS_WORK:
+            return Refusal(order_forecast(order), advice=ADVICE)
         found[shape] = order.order
     return {time: tuple([stages[time].hidden[local] for local in found[shape]]) for time, shape in shapes.items()}
 
 
 def _fitted(
     problem: DecisionProblem, stages: Mapping[int, Stage], orders: Mapping[int, Scope], settings: Settings
-) -> Plan:
+) -> Plan | Refusal:
     """Condition on one variable after another, until the program fits and a cluster's workers all have work."""
     trees = _trees(problem, stages, orders, ())
     chosen = fitting = unsliced = _lowered(problem, stages, trees, (), settings)
     # Slices save nothing on the policies, which are put together whole.
-    while _policy_bytes(problem, stages) < settings.memory and _wants_slices(chosen, settings):
-        settings.check_deadline()
+    while _policy_bytes(problem, stages) < settings.budget.memory and _wants_slices(chosen, settings):
+        settings.budget.check()
         if (more := _next_sliced(problem, stages, trees, chosen.cutset)) is None:
             break
         cutset = tuple(sorted((*chosen.cutset, more), key=problem.decisions.__contains__))
@@ -105,17 +107,17 @@ def _fitted(
         if chosen.forecast.fits or not fitting.forecast.fits:
             fitting = chosen
     if not fitting.forecast.fits:
-        too_slow = fitting.cutset and fitting.forecast.estimated_seconds > settings.time_limit
-        raise refusal(unsliced.forecast, settings, fitting.forecast if too_slow else None, ADVICE)
+        too_slow = fitting.cutset and fitting.forecast.estimated_seconds > settings.budget.limit
+        return Refusal(unsliced.forecast, fitting.forecast if too_slow else None, ADVICE)
     return fitting
 
 
 def _wants_slices(plan: Plan, settings: Settings) -> bool:
-    if plan.forecast.peak_bytes <= settings.memory and settings.client is None:
+    if plan.forecast.peak_bytes <= settings.budget.memory and settings.client is None:
         return False
     from bucketwise.engine.planning.slicing import HOPEFUL_OVERRUN, wants_slices
 
-    return wants_slices(plan, sum(plan.program.cost(False)[1:]), settings, HOPEFUL_OVERRUN * settings.time_limit)
+    return wants_slices(plan, sum(plan.program.cost(False)[1:]), settings, HOPEFUL_OVERRUN * settings.budget.limit)
 
 
 def _policy_bytes(problem: DecisionProblem, stages: Mapping[int, Stage]) -> float:
@@ -140,7 +142,7 @@ def _next_sliced(
         for variable in shares.keys() & scope:
             shares[variable] += (_entries(problem, scope) / largest) ** 2
     best = max(shares, key=shares.__getitem__, default=None)
-    return best if best is not None and shares[best] >= LEAST_SLICED_SHARE else None
+    return best if best is not None and shares[best] >= LEAST_SLICED_FRACTION else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,8 +189,9 @@ def _lowered(
     values: dict[int, int] = {}
     options = []
     for time, stage in stages.items():
-        settings.check_deadline()
+        settings.budget.check()
         tree = trees[time]
+        settings.budget.spend(COSTS.staged_table * (1 + len(stage.probabilities) + len(stage.utilities)))
         steps = _steps(problem, builder, stage, tree.parted, tree.keep, values)
         if tree.divisor:
             # The reciprocal of E[exp(-utility / tolerance)] is exp(certain equivalent / tolerance), and is maximised.
@@ -216,7 +219,7 @@ def _lowered(
     # Sharing steps between slices holds more tables at once.
     for shared in dict.fromkeys([cutset, ()]):
         program = builder.copy().finish([*outputs, *options], [], shared)
-        if program.peak_bytes + policy_bytes <= settings.memory:
+        if program.peak_bytes + policy_bytes <= settings.budget.memory:
             break
     cost = forecast(program, width, settings, prod(problem.sizes[variable] for variable in cutset), held=policy_bytes)
     reduced = ReducedProblem(None, problem.sizes, (), (), problem.levels(), (SUM, MAX) * len(stages), ())

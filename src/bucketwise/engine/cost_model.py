@@ -40,13 +40,23 @@ class CostModel:
     mini_bucket: float = 40e-6  # writing the steps of one bucket
     mini_bucket_entry: float = 4e-9  # running one, in logarithms
 
+    # Solvers
+    turn: float = 20e-6  # the scheduler's choice of a solver, and that solver's report
+    search_table: float = 2e-6  # giving a table to a native search, and finding its first bound
+    logarithmic_sum: float = 1.5e-9  # an operation of a sum in logarithms
+    staged_table: float = 60e-6  # planning one table of an influence diagram
+    staged_query: float = 150e-6  # stating such a problem, and reading its policies
+    utility_term: float = 60e-6  # making one term, in mini-buckets for an expected utility
+    utility_entry: float = 40e-9  # and each of its entries
+
     # Bounds and samplers. A sampler starts from these, and times itself wherever it may use the clock.
     swept_entry: float = 0.6e-9  # in a sweep of dual decomposition: for each entry of a table and each of its axes
     swept_axis: float = 20e-9  # and for each axis as such
     relaxed_table: float = 20e-6  # building and planning one, in the relaxation of a wide noisy table
     relaxed_entry: float = 2e-9
     assigned_variable: float = 1e-6  # in a query that values one assignment
-    guide_entry: float = 30e-9  # of a mini-bucket, in one pass that tightens a sampler's guide
+    proposal_entry: float = 30e-9  # of a mini-bucket, in one pass that tightens a sampler's proposal
+    stage_table: float = 50e-6  # preparing one table for a stage of sampling
     particle_read: float = 1.3e-9  # a particle's read of one entry
 
     def steps(self, serial: float, parallel: float, threads: int, instructions: str) -> float:

@@ -6,23 +6,32 @@ import math
 import os
 import sys
 from collections.abc import Iterator
+from typing import NamedTuple
 
-PROCESS_GROUPS, GROUP_FOLDERS = "/proc/self/cgroup", "/sys/fs/cgroup"
+
+class ControlGroups(NamedTuple):
+    """Where Linux lists the process's control groups, and where their folders are."""
+
+    membership: str
+    folder: str
 
 
-def usable_memory() -> float:
+LINUX = ControlGroups("/proc/self/cgroup", "/sys/fs/cgroup")
+
+
+def usable_memory(groups: ControlGroups = LINUX) -> float:
     """The least of the machine's memory, the process's own limits and those of its control groups, in bytes."""
     limits = _system_memory_limits()
-    for folder in _control_groups("memory"):
+    for folder in _control_groups(groups, "memory"):
         words = _words(f"{folder}/memory.max") + _words(f"{folder}/memory.limit_in_bytes")
         limits += [int(word) for word in words if word.isdigit()]
     return min((limit for limit in limits if limit > 0), default=math.inf)
 
 
-def usable_cores() -> int:
+def usable_cores(groups: ControlGroups = LINUX) -> int:
     """The cores that the process may run on, or its container's CPU quota, rounded up, if that is less."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for folder in _control_groups("cpu"):
+    for folder in _control_groups(groups, "cpu"):
         words = _words(f"{folder}/cpu.max") or (
             _words(f"{folder}/cpu.cfs_quota_us") + _words(f"{folder}/cpu.cfs_period_us")
         )
@@ -51,12 +60,12 @@ else:
         return [physical, *(resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))]
 
 
-def _control_groups(controller: str) -> Iterator[str]:
+def _control_groups(groups: ControlGroups, controller: str) -> Iterator[str]:
     """The folders of the process's control group and of those above it, in versions 1 and 2. Only Linux has any."""
-    for line in _text(PROCESS_GROUPS).splitlines():
+    for line in _text(groups.membership).splitlines():
         _, controllers, group = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
-            top, names = f"{GROUP_FOLDERS}/{controller}" if controllers else GROUP_FOLDERS, group.rstrip("/").split("/")
+            top, names = f"{groups.folder}/{controller}" if controllers else groups.folder, group.rstrip("/").split("/")
             for depth in range(len(names)):
                 yield "/".join([top, *names[1 : depth + 1]])
 

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Integral, Real
-from time import monotonic
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
 from bucketwise.algebra.names import listing, suggestion
 from bucketwise.algebra.variables import Name
+from bucketwise.engine.budget import WALL_CLOCK, Budget
 from bucketwise.engine.machine import usable_cores, usable_memory
 from bucketwise.engine.ordering.heuristics import HEURISTICS
-from bucketwise.errors import OutOfTime, QueryError
+from bucketwise.engine.parameters import DEFAULTS, Parameters
+from bucketwise.errors import QueryError
 from bucketwise.models.base import Model
 from bucketwise.models.factor_graph import Scope
 
-DEFAULT_SECONDS, SEARCH_SECONDS = 3600.0, 60.0
 MOST_THREADS = 256
 UNITS = "bkmgtp"
 
@@ -48,63 +48,45 @@ class Options(TypedDict, total=False):
     device: str | None
 
 
-class Tuning(NamedTuple):
-    """Overrides of the engine's own choices. Tests pass one as `tuning=`, to send small models by every route."""
-
-    simplify: bool | None = None  # None: where it pays
-    search: bool | None = None  # True: by search alone, wherever one applies; False: never
-    skip_slices: bool = False  # test every slice for being ruled out, however cheap it is to run
-    reslice: bool = False  # take slices that were chosen again with another order
-    logarithms: bool = False  # do not try the linear domain first
-
-
 @dataclass(frozen=True, slots=True)
 class Settings:
     """Options after checking, with defaults filled in and variables as numbers."""
 
     order: str | Scope | None
-    memory: float
-    time_limit: float  # a longer forecast is refused
+    budget: Budget
     threads: int
     progress: bool | Callable[[float], None] | None = None
     client: Any = None
     workers: int = 1  # how many slices can run at once on the client's cluster
-    deadline: float = math.inf  # on the clock `monotonic`: when the query is stopped, if the user gave a time limit
-    tuning: Tuning = field(default_factory=Tuning)
+    parameters: Parameters = DEFAULTS
 
-    @property
-    def seconds_left(self) -> float:
-        return max(min(self.time_limit, self.deadline - monotonic()), 0.0)
+    def within(self, **limits: float) -> Settings:
+        """With a `Budget.part` of the budget."""
+        return replace(self, budget=self.budget.part(**limits))
 
     @property
     def search_seconds(self) -> float:
-        """What is left for a search. It has no forecast, so by default it gives up long before the time limit."""
-        return self.seconds_left if self.deadline < math.inf else min(self.time_limit, SEARCH_SECONDS)
-
-    def check_deadline(self) -> None:
-        if monotonic() > self.deadline:
-            raise OutOfTime("this query was stopped at its time limit. Observe more variables, or raise --time-limit.")
+        """How long a search that begins now may go on."""
+        budget = self.budget
+        return budget.seconds_left if budget.has_deadline else min(budget.limit, self.parameters.search_seconds)
 
     def restarted(self) -> Settings:
         """For the next of several queries, each of which has the whole time limit."""
-        return self if self.deadline == math.inf else replace(self, deadline=monotonic() + self.time_limit)
+        return replace(self, budget=self.budget.restarted()) if self.budget.has_deadline else self
 
     def remaining(self, options: Options) -> Options:
         """The options for a query within this one, which must end when this one does."""
-        if self.deadline == math.inf:
+        if not self.budget.has_deadline:
             return options
-        self.check_deadline()
-        return {**options, "time_limit": max(self.seconds_left, 1e-6)}
+        self.budget.check()
+        return {**options, "time_limit": max(self.budget.left, 1e-6)}
 
 
 def resolve_options(model: Model, options: Options) -> Settings:
-    """Check the options, and start the clock of the time limit."""
-    defaults = default_settings()
+    """Check the options, and start the clock of the time limit. Tests may add their own `parameters` and `clock`."""
     if not options:
-        return defaults
-    given: dict[str, Any] = dict(options)
-    tuning = given.pop("tuning", defaults.tuning)
-    for name in given.keys() - Options.__annotations__:
+        return default_settings()
+    for name in options.keys() - Options.__annotations__ - {"parameters", "clock"}:
         known = list(Options.__annotations__)
         raise QueryError(f"there is no option {name!r}.{suggestion(name, known)} The options are {listing(known)}.")
     if options.get("device") not in (None, "cpu"):
@@ -117,17 +99,17 @@ def resolve_options(model: Model, options: Options) -> Settings:
     progress, client = options.get("progress"), options.get("client")
     if not (progress in (None, True, False) or callable(progress)):
         raise QueryError(f"progress is True, False or a function of the fraction done, not {progress!r}")
-    return Settings(
-        _order(model, options),
-        defaults.memory if memory is None else parse_bytes(memory),
-        defaults.time_limit if seconds is None else float(seconds),
-        defaults.threads if threads is None else min(int(threads), MOST_THREADS),
-        progress,
-        client,
-        1 if client is None else _workers(client),
-        math.inf if seconds is None else monotonic() + min(float(seconds), 1e300),
-        tuning,
+    private: Mapping[str, Any] = options
+    parameters, (usual_memory, usual_threads) = private.get("parameters", DEFAULTS), _machine()
+    budget = Budget(
+        usual_memory if memory is None else parse_bytes(memory),
+        parameters.time_limit if seconds is None else float(seconds),
+        math.inf if seconds is None else min(float(seconds), 1e300),
+        clock=private.get("clock", WALL_CLOCK),
     )
+    threads = usual_threads if threads is None else min(int(threads), MOST_THREADS)
+    workers = 1 if client is None else _workers(client)
+    return Settings(_order(model, options), budget, threads, progress, client, workers, parameters)
 
 
 def refuse_client(settings: Settings, what: str) -> None:
@@ -174,6 +156,12 @@ def parse_bytes(size: int | float | str) -> float:
     return float(found[1]) * float(1024 ** UNITS.index(found[2] or "b"))
 
 
-@cache
 def default_settings() -> Settings:
-    return Settings(None, usable_memory() / 2, DEFAULT_SECONDS, min(usable_cores(), MOST_THREADS))
+    memory, threads = _machine()
+    return Settings(None, Budget(memory, DEFAULTS.time_limit), threads)
+
+
+@cache
+def _machine() -> tuple[float, int]:
+    """The default memory limit and number of threads."""
+    return usable_memory() / 2, min(usable_cores(), MOST_THREADS)

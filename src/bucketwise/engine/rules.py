@@ -9,6 +9,7 @@ from bucketwise.engine.execution.native import NativeExecutor
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.execution.progress import Report
 from bucketwise.engine.options import Settings
+from bucketwise.engine.planning.forecast import Refusal
 from bucketwise.engine.planning.plans import Plan
 
 
@@ -18,7 +19,7 @@ class BucketRule(Hashable, Protocol):
     def shape(self) -> Hashable:
         """All that the program depends on, beside the model's structure."""
 
-    def plan(self, settings: Settings) -> Plan: ...
+    def plan(self, settings: Settings) -> Plan | Refusal: ...
 
     def run(
         self, plan: Any, executor: NativeExecutor, conditioned: Mapping[int, int], report: Report | None

@@ -22,7 +22,6 @@ from bucketwise.models.base import Model
 from bucketwise.models.evidence import Constraint, Findings, is_gap
 from bucketwise.models.factor_graph import FactorGraph, Scope
 
-MOST_CLAUSE_ENTRIES = 64  # of a clause that is one table; a longer one becomes a chain
 MAX_PREDICATE_CALLS = 1 << 20
 
 
@@ -51,6 +50,8 @@ class Clause(Constraint):
     """
 
     literals: tuple[Literal, ...]
+
+    _most_entries = 64  # of a clause that is one table; a longer one becomes a chain
 
     def __init__(self, literals: Mapping[Any, object] | Iterable[Sequence[Any]]) -> None:
         if isinstance(literals, str):
@@ -86,7 +87,7 @@ class Clause(Constraint):
             return
         scope = _outer_first(sorted(masks), findings)
         failing = tuple([(model.variables[number].size, masks[number]) for number in scope])
-        if len(scope) <= 1 or (len(scope) <= 6 and math.prod(size for size, _ in failing) <= MOST_CLAUSE_ENTRIES):
+        if len(scope) <= 1 or (len(scope) <= 6 and math.prod(size for size, _ in failing) <= self._most_entries):
             findings.multiply(scope, _clause_table(failing))
             return
         moves = [_clause_move(*each) for each in failing]
@@ -188,9 +189,11 @@ class Relation(Constraint):
         rows = np.array(states, dtype=np.intp).reshape(len(states), len(given))
         scope = _outer_first(given, findings)
         variables, rows = [model.variables[number] for number in scope], rows[:, list(map(given.index, scope))]
-        factor = listed(variables, rows, np.full(len(rows), not relation.negated), relation.negated)
+        factor = self._table(variables, rows, np.full(len(rows), not relation.negated), relation.negated)
         for part, table in tables_of(factor, scope, findings.auxiliary):
             findings.multiply(part, table)
+
+    _table = staticmethod(listed)
 
     def __repr__(self) -> str:
         return f"<Relation over {', '.join(map(name_of, self.variables))}>"

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
-from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from bucketwise.algebra.names import listing
 from bucketwise.algebra.variables import Names
-from bucketwise.engine.options import SEARCH_SECONDS, Options, Settings, resolve_options
-from bucketwise.engine.problems.noisy_max import wide_gates, with_quiet_gates
+from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.problems.noisy_max import with_quiet_gates
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.errors import ImpossibleEvidence, QueryError, TooLarge
 from bucketwise.models.base import Model
@@ -24,7 +23,6 @@ from bucketwise.queries.intervals import CostInterval, Interval, cost_interval, 
 from bucketwise.queries.optimum import may_round
 from bucketwise.queries.tasks import task_named
 from bucketwise.solvers.anytime import brackets
-from bucketwise.solvers.scheduler import Bracket
 
 if TYPE_CHECKING:
     from bucketwise.queries.decisions.bounds import StrategyInterval
@@ -139,41 +137,21 @@ def _interruptible(intervals: Iterator[Any]) -> Iterator[Any]:
 
 
 def _intervals(model: Any, problem: Problem, settings: Settings, i_bound: int | None) -> Iterator[Interval]:
-    began, settings = monotonic(), settings.restarted()
+    settings = replace(settings, budget=settings.budget.restarted())
     with suppress(TooLarge):
-        check_empty_rows(model, problem, replace(settings, time_limit=min(1, settings.time_limit / 4)))
-    quiet, ceiling = with_quiet_gates(model, problem), problem.log_ceiling()
-    for found in brackets(quiet, settings, i_bound) if i_bound else _network_brackets(model, quiet, settings):
+        check_empty_rows(model, problem, settings.within(limit=min(1, settings.budget.limit / 4)))
+    for found in brackets(with_quiet_gates(model, problem), settings, i_bound, model):
         if found.upper == -math.inf and problem.question.best:
             raise ImpossibleEvidence
-        yield log_interval(model, problem, found.below(ceiling), monotonic() - began)
-
-
-def _network_brackets(model: Any, problem: Problem, settings: Settings) -> Iterator[Bracket]:
-    """Mini-buckets bound a wide noisy table poorly, so the exact search among its parents gets half of the time."""
-    tightening = brackets(problem, settings)
-    yield (first := next(tightening))
-    if not first.exact and wide_gates(model, problem):
-        from bucketwise.solvers.noisy_max.routes import solve_with_gates
-
-        seconds = min(settings.seconds_left / 2, SEARCH_SECONDS)
-        own = replace(settings, time_limit=seconds, deadline=monotonic() + seconds, progress=False)
-        try:
-            best = solve_with_gates(model, problem, own, seconds)
-        except TooLarge:
-            pass
-        else:
-            yield Bracket(best.log, best.log, best.assignments[0].tolist() if best.value else None, exact=True)
-            return
-    yield from tightening
+        yield log_interval(model, problem, found, settings.budget.elapsed)
 
 
 def _cost_intervals(model: Any, problem: Problem, settings: Settings, i_bound: int | None) -> Iterator[CostInterval]:
-    began, upper = monotonic(), math.inf
-    for found in brackets(problem, settings.restarted(), i_bound):
-        rounds = found.exact and found.states is not None and may_round(model, found.upper)
+    settings, upper = replace(settings, budget=settings.budget.restarted()), math.inf
+    for found in brackets(problem, settings, i_bound):
+        rounds = found.exact and found.incumbent is not None and may_round(model, found.upper)
         interval = cost_interval(
-            model, problem, found._replace(upper=upper, exact=False) if rounds else found, monotonic() - began
+            model, problem, found._replace(upper=upper, exact=False) if rounds else found, settings.budget.elapsed
         )
         upper = found.upper
         if interval.cost_lower >= model.upper_bound:

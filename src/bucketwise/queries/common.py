@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
-from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bucketwise.algebra.variables import Names
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Arithmetic, Problem, Question
-from bucketwise.errors import QueryError, TooLarge
+from bucketwise.errors import QueryError
 from bucketwise.models.base import Model
 from bucketwise.models.evidence import Evidence, Findings, pieces, resolve
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork, Network
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.solvers.solve import solve
+
+if TYPE_CHECKING:
+    from bucketwise.solvers.scheduler import Bracket
+    from bucketwise.solvers.shared import States
 
 QUERY_FOR = {
     "BayesianNetwork": "pr, mar or mpe",
@@ -94,16 +97,14 @@ def answer(model: Network, problem: Problem, options: Options) -> Outcome:
 
 def solved(model: Model, problem: Problem, settings: Settings, plan: Plan | None = None) -> Outcome:
     """`solve`, with what a stopped search has reached put into the model's own terms."""
-    began = monotonic()
-    try:
-        return solve(problem, settings, plan)
-    except (TooLarge, KeyboardInterrupt) as stopped:
-        if found := vars(stopped).pop("_bracket", None):
-            from bucketwise.queries.intervals import cost_interval, log_interval
 
-            make = cost_interval if problem.question.arithmetic is Arithmetic.SCORES else log_interval
-            stopped.interval = make(model, problem, found, monotonic() - began)  # type: ignore[union-attr]
-        raise
+    def interval(found: Bracket[States]) -> Any:
+        from bucketwise.queries.intervals import cost_interval, log_interval
+
+        make = cost_interval if problem.question.arithmetic is Arithmetic.SCORES else log_interval
+        return make(model, problem, found, settings.budget.elapsed)
+
+    return solve(problem, settings, plan, model if isinstance(model, BayesianNetwork) else None, interval)
 
 
 def answer_possible(model: Network, problem: Problem, options: Options) -> Outcome:

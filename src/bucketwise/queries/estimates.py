@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
 from numbers import Integral
-from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 import numpy as np
@@ -18,33 +16,22 @@ from bucketwise.algebra.scaled import ZERO, Scaled
 from bucketwise.algebra.tabular import Sheet
 from bucketwise.algebra.variables import Names, names_of
 from bucketwise.caching import cached_property
-from bucketwise.engine.execution import progress
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.options import Options, Settings, refuse_client, resolve_options
-from bucketwise.engine.planning.planner import cached_plan, completed, draft_seconds, drafted
+from bucketwise.engine.parameters import DEFAULTS
 from bucketwise.engine.problems.problem import Problem, Question
-from bucketwise.errors import QueryError, TooLarge
+from bucketwise.errors import QueryError
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
 from bucketwise.queries.common import as_network, build_problem
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.marginals import Marginals, marginals_problem
 from bucketwise.queries.probability import Probability
-from bucketwise.solvers.elimination import TURN_SECONDS, solver_for
-from bucketwise.solvers.sampling.estimator import Estimator, nominal_seconds
-from bucketwise.solvers.sampling.target import Target
-from bucketwise.solvers.solve import eliminated
+from bucketwise.solvers.sampling.solver import estimated
 
 if TYPE_CHECKING:
     from bucketwise.models.diagrams import InfluenceDiagram
 
-DEFAULT_SECONDS = 10.0
-# The share of the time for elimination, if it is forecast to fit, and of the rest for a search, if one applies.
-ELIMINATION_SHARE, SEARCH_SHARE = 0.9, 0.15
-# The search for an order grows with the time left. Where it may well be in vain, it is told of only this share.
-ORDER_SHARE = 0.5
-LEAST_EXACT_SECONDS = 0.05
-HOPEFUL = 10  # how many times too slow a first order may be for a better one to be worth looking for
 WANTS_MARGINALS = {"probability": False, "pr": False, "marginals": True, "mar": True}
 TOO_UNEVEN = "the samples are too uneven to tell the error"
 
@@ -251,7 +238,7 @@ def estimates(
     """Each result of `estimate` so far. There is at least one."""
     _check(task, variables, seed, samples)
     if samples is None and options.get("time_limit") is None:
-        options = {**options, "time_limit": DEFAULT_SECONDS}
+        options = {**options, "time_limit": DEFAULTS.estimate_seconds}
     variables = None if variables is None else names_of(variables)
     wants_marginals = WANTS_MARGINALS[hyphenated(task)]
     network, evidence, options = as_network(model, evidence, options, variables if wants_marginals else ())
@@ -293,72 +280,13 @@ def _answers(
     problem: Problem, settings: Settings, seed: int | None, samples: int | None
 ) -> Iterator[tuple[Estimate, Table, Table]]:
     """The sum, the marginals and their errors, as they improve."""
-    seconds = min(settings.seconds_left, math.inf if samples is None else nominal_seconds(problem, samples))
-    outcome, order = _eliminated(problem, settings, seconds)
-    if outcome is None and samples is None:
-        outcome = _searched(problem, settings, SEARCH_SHARE * min(seconds, settings.seconds_left))
-    if outcome is None:
-        estimator = Estimator(Target.of(problem, order), settings, seed, samples)
-        yield from _improving(estimator, seconds)
-        if estimator.exact_log is not None and estimator.is_settled:
-            outcome = Outcome(Scaled.exp(estimator.exact_log))
-        elif estimator.summary:
+    for found in estimated(problem, settings, seed, samples):
+        if isinstance(found, Outcome):
+            yield Estimate(found.value), found.marginals, np.zeros(len(found.marginals))
             return
-        elif not estimator.has_tried:
-            raise TooLarge("the time was up before the samples could say anything. Raise --time-limit.")
-        elif samples is not None or (outcome := _searched(problem, settings, math.inf)) is None:
-            raise TooLarge(
-                "no sample had any weight, so the evidence is impossible or its solutions are too rare to meet. "
-                "Raise --time-limit and --memory, or try --bounds."
-            )
-    yield Estimate(outcome.value), outcome.marginals, np.zeros(len(outcome.marginals))
-
-
-def _improving(estimator: Estimator, seconds: float) -> Iterator[tuple[Estimate, Table, Table]]:
-    """Until the deadline, or until solutions prove so rare that a search has the better chance."""
-    problem, settings, began = estimator.target.problem, estimator.settings, monotonic()
-    places, known = estimator.target.marginal_entries
-    drawn, may_search = places >= 0, estimator.samples is None
-    with progress.showing(settings, seconds, "Estimating") as report:
-        for _ in estimator.turns():
-            if found := estimator.summary:
-                entries, errors = np.where(drawn, found.marginals, known), np.where(drawn, found.marginal_errors, 0)
-                yield Estimate(Scaled.exp(found.log), found.log_error / math.log(10), found.samples), entries, errors
-            elif may_search and estimator.has_tried and (may_search := solver_for(problem, settings) is not None):
-                return
-            if report:
-                report(min((monotonic() - began) / seconds, 1))
-
-
-def _searched(problem: Problem, settings: Settings, seconds: float) -> Outcome | None:
-    """The exact answer, if a search applies and proves it in this time. Its memory is free again afterwards."""
-    end = monotonic() + min(seconds, settings.seconds_left)
-    with suppress(TooLarge):
-        solver = solver_for(problem, settings)
-        while solver and solver.outcome is None and (left := end - monotonic()) > 0:
-            solver.improve(min(left, TURN_SECONDS))
-        return solver.outcome if solver else None
-    return None
-
-
-def _eliminated(problem: Problem, settings: Settings, seconds: float) -> tuple[Outcome | None, Sequence[int]]:
-    """The exact answer, if elimination gives it in most of this time, and the order that was considered."""
-    order: Sequence[int] = ()
-    if settings.tuning.search:
-        return None, order
-    allowed = ELIMINATION_SHARE * seconds
-    # A query that takes no time to speak of is exact even where very few samples are asked for.
-    allowed = max(allowed, min(LEAST_EXACT_SECONDS, settings.seconds_left))
-    share = replace(settings, time_limit=allowed, deadline=min(monotonic() + allowed, settings.deadline))
-    if settings.deadline == math.inf:
-        share = replace(share, deadline=math.inf)
-    with suppress(TooLarge):
-        if (plan := cached_plan(problem, share)) is None:
-            draft = drafted(problem, share)
-            order = draft.order.order
-            if (needed := draft_seconds(problem.question, draft)) > HOPEFUL * allowed:
-                return None, order
-            hurried = replace(share, deadline=monotonic() + ORDER_SHARE * share.seconds_left)
-            plan = completed(problem, draft, hurried if needed > allowed and share.deadline < math.inf else share)
-        return eliminated(problem, plan, share), order
-    return None, order
+        summary, (places, known) = found[0], found[1].marginal_entries
+        entries, errors = (
+            np.where(places >= 0, summary.marginals, known),
+            np.where(places >= 0, summary.marginal_errors, 0),
+        )
+        yield Estimate(Scaled.exp(summary.log), summary.log_error / math.log(10), summary.samples), entries, errors

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from bucketwise.algebra.factors import Table
@@ -13,17 +12,15 @@ from bucketwise.algebra.tabular import Sheet, Tabular, assignment_sheet
 from bucketwise.algebra.variables import Names, names_of
 from bucketwise.caching import cached_property
 from bucketwise.engine.execution.outcome import Outcome
-from bucketwise.engine.options import Options, resolve_options
+from bucketwise.engine.options import Options
 from bucketwise.engine.problems.folds import with_summed_parents_last
-from bucketwise.engine.problems.noisy_max import gates_of, with_quiet_gates
+from bucketwise.engine.problems.noisy_max import with_quiet_gates
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError
 from bucketwise.models.base import Model, labelled
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
-from bucketwise.queries.common import answer_possible, as_network, asked_numbers, build_problem, solved
-from bucketwise.queries.empty_rows import check_empty_rows
-from bucketwise.queries.impossibility import impossible
+from bucketwise.queries.common import answer_possible, as_network, asked_numbers, build_problem
 from bucketwise.queries.probability import Probability
 
 if TYPE_CHECKING:
@@ -140,13 +137,4 @@ def explanation_from(model: Network, variables: Names | None, problem: Problem, 
 
 def best_assignments(model: Network, problem: Problem, options: Options) -> Outcome:
     """The outcome of a `maximum_problem`, or `ImpossibleEvidence`."""
-    if not gates_of(model):
-        return answer_possible(model, problem, options)
-    from bucketwise.solvers.noisy_max.routes import solve_with_gates
-
-    settings, quiet = resolve_options(model, options), with_quiet_gates(model, problem)
-    check_empty_rows(model, quiet, settings)
-    outcome = solve_with_gates(model, quiet, settings, settings.search_seconds, partial(solved, model))
-    if not outcome.value:
-        raise impossible(model, problem, options)
-    return outcome
+    return answer_possible(model, with_quiet_gates(model, problem), options)

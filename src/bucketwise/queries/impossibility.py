@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from time import perf_counter
+from dataclasses import replace
 from typing import TypeVar
 
 from bucketwise.algebra.names import listing
-from bucketwise.engine.options import Options, Settings, resolve_options
+from bucketwise.engine.options import Options, resolve_options
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import ImpossibleEvidence, ModelError, TooLarge
 from bucketwise.models.networks import Network
@@ -19,8 +19,6 @@ from bucketwise.solvers.solve import solve
 Item = TypeVar("Item")
 
 NO_WEIGHT = "every assignment of this model has weight zero"
-# What an error may spend on naming the findings that clash: in all, and on one set of them.
-NAMING_SECONDS, PROBE_SECONDS = 0.5, 0.05
 
 
 def impossible(model: Network, problem: Problem, options: Options) -> ImpossibleEvidence:
@@ -30,12 +28,14 @@ def impossible(model: Network, problem: Problem, options: Options) -> Impossible
         observed = problem.findings.states or problem.findings.scopes
         return ImpossibleEvidence() if observed else ImpossibleEvidence(NO_WEIGHT)
     settings = resolve_options(model, options)
-    settings = Settings(None, settings.memory, min(settings.time_limit, PROBE_SECONDS), settings.threads, False)
-    deadline = perf_counter() + NAMING_SECONDS
+    parameters = settings.parameters
+    settings = settings.within(
+        limit=min(settings.budget.limit, parameters.naming_probe), seconds=parameters.naming_seconds
+    )
+    settings = replace(settings, order=None, progress=False, client=None, workers=1)
 
     def possible(some: Sequence[Finding]) -> bool:
-        if perf_counter() > deadline:
-            raise TooLarge("the conflict is not cheap to find")
+        settings.budget.check()
         probe = build_problem(model, together(some), Question())
         check_empty_rows(model, probe, settings)
         return bool(solve(probe, settings).value)

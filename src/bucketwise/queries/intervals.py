@@ -9,6 +9,7 @@ from typing import Any
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.models.base import Model, labelled
 from bucketwise.solvers.scheduler import Bracket
+from bucketwise.solvers.shared import States
 
 LN_10 = math.log(10)
 
@@ -51,13 +52,13 @@ class CostInterval:
     seconds: float
 
 
-def log_interval(model: Model, problem: Problem, found: Bracket, seconds: float) -> Interval:
+def log_interval(model: Model, problem: Problem, found: Bracket[States], seconds: float) -> Interval:
     return Interval(found.lower / LN_10, found.upper / LN_10, found.exact, _assignment(model, problem, found), seconds)
 
 
-def cost_interval(model: Any, problem: Problem, found: Bracket, seconds: float) -> CostInterval:
+def cost_interval(model: Any, problem: Problem, found: Bracket[States], seconds: float) -> CostInterval:
     """The assignment's cost is added up afresh, so it is exact at any size."""
-    cost = math.inf if found.states is None else model.total(found.states[: len(model.variables)])
+    cost = math.inf if found.incumbent is None else model.total(found.incumbent[: len(model.variables)])
     lower = cost if found.exact else 0.0 - found.upper
     if model.is_whole and math.isfinite(lower):
         lower = math.ceil(lower)
@@ -66,7 +67,7 @@ def cost_interval(model: Any, problem: Problem, found: Bracket, seconds: float) 
     return CostInterval(min(lower, cost), cost, lower >= cost, _assignment(model, problem, found), seconds)
 
 
-def _assignment(model: Model, problem: Problem, found: Bracket) -> dict[str, str] | None:
-    if found.states is None or not problem.question.best:
+def _assignment(model: Model, problem: Problem, found: Bracket[States]) -> dict[str, str] | None:
+    if found.incumbent is None or not problem.question.best:
         return None
-    return labelled(model, problem.question.outer, found.states, problem.findings.states)
+    return labelled(model, problem.question.outer, found.incumbent, problem.findings.states)

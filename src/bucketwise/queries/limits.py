@@ -13,16 +13,16 @@ PRINTED_CELL_BYTES = 100  # of a result on its way to text or JSON
 
 def require_room(what: str, size: float, settings: Settings) -> None:
     """Refuse a result that grows with a number that the user chose, if it would pass the memory limit."""
-    if size > max(settings.memory, SMALL_RESULT_BYTES):
+    if size > max(settings.budget.memory, SMALL_RESULT_BYTES):
         raise TooLarge(
-            f"{what} would take about {bytes_text(whole(size))}; the limit is {bytes_text(settings.memory)}. "
+            f"{what} would take about {bytes_text(whole(size))}; the limit is {bytes_text(settings.budget.memory)}. "
             "Ask for fewer, or raise --memory."
         )
 
 
 def require_time(what: str, seconds: float, settings: Settings) -> None:
-    if seconds > settings.time_limit:
+    if seconds > settings.budget.limit:
         raise TooLarge(
-            f"{what} would take about {seconds_text(seconds)}; the time limit is {seconds_text(settings.time_limit)}. "
-            "Ask for fewer, or raise --time-limit."
+            f"{what} would take about {seconds_text(seconds)}; "
+            f"the time limit is {seconds_text(settings.budget.limit)}. Ask for fewer, or raise --time-limit."
         )

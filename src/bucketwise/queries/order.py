@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
-from time import perf_counter
 from typing import Unpack
 
 from bucketwise._native import ordering as native
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Names, names_of
 from bucketwise.caching import cached_property
+from bucketwise.engine.budget import Budget
 from bucketwise.engine.options import Options, refuse_client, resolve_options
 from bucketwise.engine.ordering.heuristics import HEURISTICS, Candidate, greedy
 from bucketwise.engine.ordering.reduction import lower_bound
@@ -111,20 +111,18 @@ def order(
     >>> order(ring, order=["B", "A", "C", "D"]).fill_edges
     (('A', 'C'),)
     """
-    began = perf_counter()
-    task = _Task.of(model, evidence, blocks)
+    began, task = Budget(), _Task.of(model, evidence, blocks)
     settings = resolve_options(model, options)
+    budget = settings.budget.part(seconds=settings.budget.seconds - began.elapsed)
     refuse_client(settings, "an order is searched for here")
     if settings.order is not None:
         return task.result(first_order(task.graph, model.names, settings))
     if options.get("time_limit") is None:
-        return task.result(task.cheapest(inf))
-    end = began + settings.time_limit
-    best = task.cheapest((began + end) / 2)
-    seconds = end - perf_counter()
+        return task.result(task.cheapest(budget))
+    best = task.cheapest(budget.part(seconds=budget.seconds_left / 2))
     if isinstance(model, Graph):
-        return task.result(narrowest(task.graph, best, task.floor, seconds, settings.threads))
-    return task.result(search(task.graph, best, lambda _: inf, settings.threads, seconds=seconds))
+        return task.result(narrowest(task.graph, best, task.least_width, budget, settings.threads))
+    return task.result(search(task.graph, best, lambda _: inf, settings.threads, budget))
 
 
 def compare_orders(model: Model, evidence: Evidence = None, *, blocks: Iterable[Names] = ()) -> Comparison:
@@ -144,7 +142,7 @@ class _Task:
     model: Model
     scopes: list[Scope]
     graph: native.Graph
-    floor: int
+    least_width: int
 
     @staticmethod
     def of(model: Model, evidence: Evidence, blocks: Iterable[Names]) -> _Task:
@@ -167,13 +165,13 @@ class _Task:
         graph = native.Graph(sizes, scopes, levels)
         return _Task(model, scopes, graph, lower_bound(graph))
 
-    def cheapest(self, end: float) -> Candidate:
-        """The best of the quick search and of as many heuristics as start before `end` on the clock."""
-        best = quick(self.graph, seconds=end - perf_counter())
+    def cheapest(self, budget: Budget) -> Candidate:
+        """The best of the quick search and of as many heuristics as start before the deadline."""
+        best = quick(self.graph, seconds=budget.seconds_left)
         cost = width_then_work if isinstance(self.model, Graph) else work
         for name in HEURISTICS:
-            if best.induced_width > 1 and perf_counter() < end:
-                best = min(best, greedy(self.graph, name, QUICK_STEPS, seconds=end - perf_counter()), key=cost)
+            if best.induced_width > 1 and budget.seconds_left:
+                best = min(best, greedy(self.graph, name, QUICK_STEPS, seconds=budget.seconds_left), key=cost)
         return best
 
     def result(self, found: Candidate) -> Ordering:
@@ -182,7 +180,7 @@ class _Task:
             tuple(names[variable] for variable in found.order if variable < len(names)),
             native.width(self.graph, found.order),
             found.induced_width,
-            self.floor,
+            self.least_width,
             found.work,
             found.largest,
             self.model,

@@ -10,9 +10,10 @@ from bucketwise.algebra.variables import Names
 from bucketwise.engine.execution.integers import exact_forecast
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning import planner
-from bucketwise.engine.planning.forecast import Forecast
+from bucketwise.engine.planning.forecast import Forecast, Refusal
 from bucketwise.engine.problems.noisy_max import with_quiet_gates
 from bucketwise.engine.problems.problem import Arithmetic, Problem
+from bucketwise.engine.problems.reduced import select
 from bucketwise.errors import QueryError, TooLarge
 from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
@@ -22,10 +23,10 @@ from bucketwise.queries.common import as_network
 from bucketwise.queries.decisions.meu import meu_forecast
 from bucketwise.queries.decisions.networks import needs_policies
 from bucketwise.queries.tasks import ROW_TASKS, Task, task_named
-from bucketwise.solvers.elimination import solver_for
-from bucketwise.solvers.noisy_max.routes import first_problem
+from bucketwise.solvers.noisy_max.solvers import first_problem
+from bucketwise.solvers.shared import SharedProblem
+from bucketwise.solvers.solve import search_for
 
-MOST_SOLVING_SECONDS = 1.0  # that a forecast spends on a diagram's policies
 ASK_ONLY_THEIR_VARIABLES = ("mar", "posterior", "joint", "mmap", "explanations")
 
 USUAL_TASKS = {"InfluenceDiagram": "meu", "CostNetwork": "optimize", "ConstraintNetwork": "count"}
@@ -89,7 +90,10 @@ def _diagram_forecast(
     asked = [] if task.command in ("pr", "conflicts") else asked
     if needs_policies(diagram, evidence, asked):
         solving = meu_forecast(diagram, evidence, {**options, "order": None, "textbook_order": None})
-        if not solving.fits or solving.estimated_seconds > MOST_SOLVING_SECONDS:
+        if (
+            not solving.fits
+            or solving.estimated_seconds > resolve_options(diagram, options).parameters.forecast_policies
+        ):
             return solving
     network, evidence, options = as_network(diagram, evidence, options, asked)
     return forecast_of(network, task.problem_of(network, evidence, variables), resolve_options(network, options))
@@ -98,12 +102,9 @@ def _diagram_forecast(
 def forecast_of(model: Any, problem: Problem, settings: Settings) -> Forecast:
     if problem.question.best and isinstance(model, BayesianNetwork):
         problem = first_problem(model, with_quiet_gates(model, problem), settings)
-    try:
-        chosen = planner.plan(problem, settings)
-    except TooLarge as refusal:
-        if refusal.forecast is None:
-            raise
-        return replace(refusal.forecast, needs_search=solver_for(problem, settings) is not None)
+    if isinstance(chosen := planner.planned(problem, settings), Refusal):
+        search = search_for(SharedProblem(problem, planner.unordered(select(problem)), settings))
+        return replace(chosen.cost, fits=False, needs_search=search is not None)
     if problem.question.arithmetic is Arithmetic.INTEGERS:
         return exact_forecast(problem, chosen, settings)
     return chosen.forecast

@@ -60,7 +60,7 @@ def joint(
     shape = [model.variable(name).size for name in variables]
     if len(shape) > MAX_AXES:
         raise TooLarge(f"a joint table has at most {MAX_AXES} variables, not {len(shape):,}. Ask for their marginals.")
-    if (size := 8 * prod(shape)) > (limit := resolve_options(model, options).memory):
+    if (size := 8 * prod(shape)) > (limit := resolve_options(model, options).budget.memory):
         raise TooLarge(
             f"the joint table of these {len(shape)} variables takes {bytes_text(whole(size))}; the limit is "
             f"{bytes_text(limit)}. Ask for fewer variables, or for their marginals."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, Unpack
 
 from bucketwise.algebra.names import listing
@@ -11,12 +10,12 @@ from bucketwise.algebra.variables import Names
 from bucketwise.engine.execution.native import NativeExecutor, first_domain
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.execution.reading import run_plan
+from bucketwise.engine.execution.running import eliminated
 from bucketwise.engine.options import Options, resolve_options
 from bucketwise.engine.planning import planner
-from bucketwise.engine.planning.forecast import Forecast, refusal
+from bucketwise.engine.planning.forecast import Forecast, Refusal
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Problem
-from bucketwise.errors import TooLarge
 from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, resolve
@@ -25,11 +24,9 @@ from bucketwise.queries.common import require, solved
 from bucketwise.queries.empty_rows import filled_rows
 from bucketwise.queries.plan import plan
 from bucketwise.queries.tasks import task_named
-from bucketwise.solvers.solve import eliminated
 
 MOST_KEPT_BYTES = 256 << 20  # of an arena that waits for the next call
-# A call that takes longer than this may be watched, searched, or planned for its own states if that gains this much.
-LONG_SECONDS, REPLANNING_GAIN = 0.1, 3
+REPLANNING_GAIN = 3  # a long call is planned for its own states if that makes it this many times quicker
 
 
 class Prepared:
@@ -58,15 +55,17 @@ class Prepared:
         if self._task.result and isinstance(model, BayesianNetwork | MarkovNetwork):
             problem = self._task.problem_of(model, stand_in, self._variables)
             self._problem = problem._replace(question=problem.question._replace(repeated=True))
-            with suppress(TooLarge):
-                self._plan = planner.plan(self._problem, self._settings) if self._is_one_run() else None
+            if self._is_one_run() and isinstance(found := planner.planned(self._problem, self._settings), Plan):
+                self._plan = found
         # Simplification would read the stand-in's states.
-        general: Any = {**options, "tuning": self._settings.tuning._replace(simplify=False)} if stand_in else options
+        general: Any = (
+            {**options, "parameters": self._settings.parameters._replace(simplify=False)} if stand_in else options
+        )
         self.forecast: Forecast = (
             self._plan.forecast if self._plan else plan(model, task, stand_in, variables=self._variables, **general)
         )
         if not (self.forecast.fits or self.forecast.needs_search or self._depends_on_states()):
-            raise refusal(self.forecast, self._settings)
+            raise Refusal(self.forecast).error(self._settings.budget)
 
     def _depends_on_states(self) -> bool:
         """Whether zeros may make a call with some observed states far cheaper than the forecast."""
@@ -98,7 +97,7 @@ class Prepared:
     def _outcome(self, problem: Problem, plan: Plan) -> Outcome | None:
         """None where a plan for these very states would be far cheaper."""
         settings, cost = self._settings, plan.forecast
-        if cost.estimated_seconds > LONG_SECONDS:
+        if cost.estimated_seconds > settings.parameters.watched_call:
             settings, own = settings.restarted(), problem._replace(question=problem.question._replace(repeated=False))
             if (
                 self._depends_on_states()

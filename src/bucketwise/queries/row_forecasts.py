@@ -14,6 +14,7 @@ from bucketwise.algebra.factors import Table
 from bucketwise.algebra.variables import Names
 from bucketwise.engine.execution.batches import forecast_cases
 from bucketwise.engine.options import Options
+from bucketwise.engine.parameters import DEFAULTS
 from bucketwise.engine.planning.batches import Cases
 from bucketwise.engine.planning.forecast import Forecast, in_turn
 from bucketwise.errors import QueryError
@@ -48,7 +49,9 @@ def rows_forecast(
         elif isinstance(cases, str | os.PathLike):
             file = opened.enter_context(open_cases(os.fspath(cases), model))
             reader = CaseReader(model, header := file.header, (), file.decimal_commas, asked)
-            parts = (reader.read(coded_columns(file, part, reader.used))[0] for part in file.parts(0))
+            parts = (
+                reader.read(coded_columns(file, part, reader.used))[0] for part in file.parts(DEFAULTS.part_cells, 0)
+            )
         else:
             frame = FrameCases(cases)
             reader = CaseReader(model, header := frame.header, targets=asked)
@@ -60,7 +63,7 @@ def rows_forecast(
         readable = (Cases(reader.variables, states[:, states.min(axis=0) >= GAP]) for states in parts)
         costs = [forecast_cases(query.plain.problem, each, query.settings) for each in readable]
     total = in_turn(costs, query.settings)
-    fits = total.fits or (options.get("time_limit") is None and total.peak_bytes <= query.settings.memory)
+    fits = total.fits or (options.get("time_limit") is None and total.peak_bytes <= query.settings.budget.memory)
     return replace(total, slices=max(cost.slices for cost in costs), fits=fits)
 
 

@@ -16,7 +16,7 @@ from bucketwise.engine.execution.batches import Answers, blank_answers, solve_ca
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning.batches import GAP, Cases, keys
-from bucketwise.engine.problems.noisy_max import gates_of, with_quiet_gates
+from bucketwise.engine.problems.noisy_max import with_quiet_gates
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.errors import ImpossibleEvidence, ModelError, OutOfTime, TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
@@ -120,7 +120,7 @@ class _NetworkQuery:
 
     def answers(self, states: Table) -> Answers:
         cases, findings = Cases(self.columns, states), self.problem.findings
-        self.settings.check_deadline()
+        self.settings.budget.check()
         if self._may_reach_empty_rows:
             return solve_singly(self.problem, cases, self.settings, partial(_checked, self.network))
         answers = solve_cases(self.problem, cases, self.settings, partial(_solved, self.network))
@@ -151,9 +151,4 @@ def _checked(network: Network, case: Problem, settings: Settings) -> Outcome:
 
 
 def _solved(network: Network, case: Problem, settings: Settings) -> Outcome:
-    """Maximising over the parents of large noisy tables has a search of its own, as in `marginal_map`."""
-    if not (case.question.best and gates_of(network)):
-        return solve(case, settings)
-    from bucketwise.solvers.noisy_max.routes import solve_with_gates
-
-    return solve_with_gates(network, with_quiet_gates(network, case), settings, settings.search_seconds)
+    return solve(with_quiet_gates(network, case) if case.question.best else case, settings, network=network)

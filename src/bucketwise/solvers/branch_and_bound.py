@@ -1,10 +1,13 @@
-"""Best assignments by branch and bound and local search: the native search as a `Solver`."""
+"""Best assignments by branch and bound and local search: the solver that runs native/search/.
+
+The two run side by side on the threads, and local search solves its neighbourhoods by branch and bound. So they are
+one solver, within which `Parameters` gives each its share.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from math import inf
-from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,14 +15,14 @@ import numpy as np
 from bucketwise._native import search as native
 from bucketwise._native.ordering import ABSENT, Graph
 from bucketwise.algebra.factors import Table
-from bucketwise.algebra.scaled import Scaled
 from bucketwise.caching import cached_property
-from bucketwise.engine.execution.outcome import Outcome
-from bucketwise.engine.options import Settings
+from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.ordering.heuristics import greedy
-from bucketwise.engine.problems.problem import MAX, Arithmetic, Problem
-from bucketwise.engine.problems.reduced import ReducedProblem, select
-from bucketwise.solvers.scheduler import Bracket
+from bucketwise.engine.parameters import Parameters
+from bucketwise.engine.problems.problem import MAX, Arithmetic
+from bucketwise.errors import Unprovable
+from bucketwise.solvers.scheduler import Solver
+from bucketwise.solvers.shared import SharedProblem, rounded_down
 
 if TYPE_CHECKING:
     from bucketwise.solvers.subproblems import Subproblems
@@ -27,15 +30,10 @@ if TYPE_CHECKING:
 # One working copy of a network takes about this much for each entry and each table. The search has one, and so has
 # each of its threads. A listed assignment takes this much for each variable.
 ENTRY_BYTES, TABLE_BYTES, STATE_BYTES = 24, 400, 64
-OPEN_SHARE = 0.5  # of the rest of the memory, for open branches; the allocator needs the remainder
 # Each assignment's sum is taken without the kernels, so it must be no more work than this beyond reading the tables.
 MOST_SUM_WORK, ORDERING_STEPS = 1 << 21, 4e6
-# A logarithm is reported this much lower, for each unit of its size, so that rounding cannot put it above the truth.
-MARGIN = 1e-11
 # The search's ties may be this large against the scores that matter.
 TOLERATED_ROUNDING = 1e-10
-# With a cluster, the search stays at home for this long first.
-HOME_SECONDS = 1.0
 
 Ranking = list[tuple[float, list[int]]]  # values and states, best first
 
@@ -50,7 +48,7 @@ class Job(NamedTuple):
     assigned: Sequence[tuple[int, int]]
     scores: bool
     wanted: int
-    bare: bool
+    parameters: Parameters
 
     def within(self, allowed: Mapping[int, Sequence[int]]) -> Job:
         """The job with some variables held to some states."""
@@ -58,113 +56,107 @@ class Job(NamedTuple):
         tables = [np.where(mask, 0.0, -inf) if self.scores else mask.astype(float) for mask in masks]
         return self._replace(scopes=[*self.scopes, *zip(allowed)], tables=[*self.tables, *tables])
 
-    def started(self, threads: int, memory: float, seconds: float, floor: float = -inf) -> native.Maximizer:
-        """On as many of the threads as have room."""
+    def started(self, threads: int, memory: float, seconds: float, to_beat: float = -inf) -> native.Maximizer:
+        """On as many of the threads as have room. It looks only for values above `to_beat`."""
         copy = self.copy_bytes()
         threads = max(1, int(min(threads, memory / copy / 2 - 1)))
-        room = copy + OPEN_SHARE * max(memory - copy * (1 + threads), 0)
-        return native.Maximizer(*self[:-1], floor, threads, room, seconds, self.bare)
+        room = copy + self.parameters.open_memory * max(memory - copy * (1 + threads), 0)
+        return native.Maximizer(*self[:-1], to_beat, threads, room, seconds, self.parameters)
 
     def copy_bytes(self) -> int:
         return sum(ENTRY_BYTES * table.size + TABLE_BYTES for table in self.tables) + TABLE_BYTES
 
 
-def maximizer(problem: Problem, settings: Settings, reduced: ReducedProblem | None = None) -> Maximizer | None:
-    """The search for a problem that asks only for best assignments, or for their value.
+class BranchAndBound(Solver[SharedProblem]):
+    """It works on the shared reduced problem, and answers in the problem's own states."""
 
-    There is none if the tables leave it no room, or if the sum for one assignment is itself a job for the kernels.
-    """
-    question = problem.question
-    asks_more = question.keep or question.marginals or question.derivatives or question.draws or question.listed
-    is_plain = not (question.between or question.messages or question.mini_buckets or question.on_arrays)
-    if asks_more or not is_plain or question.arithmetic is Arithmetic.INTEGERS:
-        return None
-    if bool(question.outer) if question.inner is MAX else not question.best:
-        return None
-    found = Maximizer(problem, reduced or select(problem), settings)
-    return found if found.fits() else None
+    gives_first_bounds = True
 
+    def __init__(self, shared: SharedProblem, to_beat: float = -inf) -> None:
+        """`to_beat` may be just below a value that is known to be reached."""
+        super().__init__(shared)
+        self.to_beat, self.memory = to_beat, self.parameters.search_memory
+        self._search: native.Maximizer | None = None
+        self._remote: Subproblems | None = None
+        self._next_domains = 0.0  # the work at which it next tells which states are dead
 
-class Maximizer:
-    """The `Solver` for best assignments. It works on a reduced problem, and answers in the problem's own states."""
-
-    def __init__(self, problem: Problem, reduced: ReducedProblem, settings: Settings) -> None:
-        self.reduced, self.settings = reduced, settings
+    @cached_property
+    def job(self) -> Job:
+        problem, reduced = self.shared.problem, self.shared.reduced
         states = {v: 0 for v, level in enumerate(reduced.levels) if level == ABSENT} | reduced.states(problem)
         summed = [v for v, level in enumerate(reduced.levels) if level >= 0 and reduced.operators[level] is not MAX]
         scores, wanted = problem.question.arithmetic is Arithmetic.SCORES, max(problem.question.best, 1)
-        tables, bare = reduced.tables(problem), bool(settings.tuning.search)
-        self.job = Job(reduced.sizes, reduced.scopes, tables, summed, [*states.items()], scores, wanted, bare)
-        self.bracket = Bracket(-inf, inf)
-        self.outcome: Outcome | None = None
-        self.is_exhausted = False  # whether it can prove nothing more
-        self.floor = -inf  # before it starts, this may be raised to just below a value that is known to be reached
-        self._search: native.Maximizer | None = None
-        self._remote: Subproblems | None = None
-        self._seconds = 0.0
+        tables, assigned = reduced.tables(problem), [*states.items()]
+        return Job(reduced.sizes, reduced.scopes, tables, summed, assigned, scores, wanted, self.parameters)
 
-    def fits(self) -> bool:
-        job = self.job
-        entries = sum(table.size for table in job.tables)
-        if 2 * job.copy_bytes() + STATE_BYTES * job.wanted * len(job.sizes) > self.settings.memory:
+    def accepts(self) -> bool:
+        """A problem that asks only for best assignments, or for their value.
+
+        Its tables must leave room for a search, and the sum for one assignment must not be a job for the kernels.
+        """
+        question = self.shared.problem.question
+        asks_more = question.keep or question.marginals or question.derivatives or question.draws or question.listed
+        if asks_more or not question.is_plain or question.arithmetic is Arithmetic.INTEGERS:
+            return False
+        if bool(question.outer) if question.inner is MAX else not question.best:
+            return False
+        job, memory = self.job, self.budget.memory
+        if 2 * job.copy_bytes() + STATE_BYTES * job.wanted * len(job.sizes) > memory:
             return False
         if not job.summed:
             return True
-        levels = [ABSENT] * len(job.sizes)
+        levels, entries = [ABSENT] * len(job.sizes), sum(table.size for table in job.tables)
         for variable in job.summed:
             levels[variable] = 0
         order = greedy(Graph(job.sizes, job.scopes, levels), "min-fill", ORDERING_STEPS)
-        return not job.scores and order.work <= min(MOST_SUM_WORK + 4 * entries, self.settings.memory / 64)
+        return not job.scores and order.work <= min(MOST_SUM_WORK + 4 * entries, memory / 64)
 
-    def improve(self, seconds: float) -> None:
-        began, settings = monotonic(), self.settings
+    def step(self, work: float) -> None:
+        settings, budget = self.settings, self.budget
         if self._search is None:
-            setup = max(seconds, settings.seconds_left / 2)
-            self._search = self.job.started(settings.threads, settings.memory, setup, self.floor)
-        if settings.client is not None and self._seconds >= (0 if settings.tuning.search else HOME_SECONDS):
+            self._search = self.job.started(settings.threads, budget.memory, budget.seconds_left / 2, self.to_beat)
+            budget.spend(setup := COSTS.search_table * len(self.job.tables))
+            work -= setup
+        if settings.client is not None and budget.spent >= self.parameters.home_search:
             from bucketwise.solvers.subproblems import Subproblems
 
             self._remote = self._remote or Subproblems(self.job, self._search.best(), self._search.upper, settings)
         search = self._remote or self._search
         try:
-            search.improve(seconds - (monotonic() - began))
+            budget.spend(search.improve(work, budget.seconds_left))
         finally:
-            self._seconds += monotonic() - began
-            ranking = search.best()
-            self._note(ranking, search.upper)
+            if ranking := search.best():
+                value, states = ranking[0]
+                if (lower := value if self.job.scores else rounded_down(value)) > self.shared.bracket.lower:
+                    self.shared.offer(lower, self._restored(states))
+        if search.upper > -inf:
+            self.shared.bound(search.upper)
         if search.is_solved:
             self._conclude(ranking)
+        elif budget.spent >= self._next_domains:
+            self._next_domains, self.shared.live = 2 * budget.spent, self.live_states()
 
-    def narrowed(self) -> dict[int, list[int]]:
-        """For the variables of `reduced` that have lost some: the states that still hold best assignments."""
-        if self._search is None or self.is_exhausted:
-            return {}
-        reduced, summed = self.reduced, set(self.job.summed)
+    def close(self) -> None:
+        self.is_done, self._search, self._remote = True, None, None
+
+    def live_states(self) -> dict[int, list[int]]:
+        """For the variables that have lost some: the states that still hold best assignments."""
+        reduced, summed = self.shared.reduced, set(self.job.summed)
         return {
             variable: states
-            for variable, states in enumerate(self._search.domains())
-            if reduced.levels[variable] >= 0 and variable not in summed and len(states) < reduced.sizes[variable]
+            for variable, states in enumerate(self._search.domains() if self._search else ())
+            if len(states) < reduced.sizes[variable] and reduced.levels[variable] >= 0 and variable not in summed
         }
-
-    def _note(self, ranking: Ranking, upper: float) -> None:
-        lower, states = self.bracket.lower, self.bracket.states
-        if ranking and (value := self._lowered(ranking[0][0])) > lower:
-            lower, states = value, self._restored(ranking[0][1])
-        self.bracket = Bracket(lower, min(upper, self.bracket.upper), states)
-
-    def _lowered(self, value: float) -> float:
-        return value if self.job.scores else value - MARGIN * (1 + abs(value))
 
     def _conclude(self, ranking: Ranking) -> None:
         if ranking and self.job.scores and self._rounds_too_much(ranking[0][1]):
             return self._forbid_unreachable_rewards()
         value = ranking[0][0] if ranking else -inf
-        self.outcome = Outcome(value if self.job.scores else Scaled.exp(value))
-        rows = [self._restored(states) for _, states in ranking]
-        if rows:
-            self.outcome.assignments = np.array(rows, dtype=np.int32)
-            self.outcome.gaps = [each - value for each, _ in ranking]
-        self.bracket = Bracket(value, value, rows[0] if rows else None, exact=True)
+        outcome = self.shared.outcome_of(value)
+        if ranking:
+            outcome.assignments = np.array([self._restored(states) for _, states in ranking], dtype=np.int32)
+            outcome.gaps = [each - value for each, _ in ranking]
+        self.shared.prove(outcome)
 
     def _rounds_too_much(self, states: list[int]) -> bool:
         """The search counts from each table's best score. A huge one that no solution takes would swamp the rest."""
@@ -188,14 +180,14 @@ class Maximizer:
         """
         tables = self.job.tables
         worst = [float(np.min(table, where=table > -inf, initial=0)) for table in tables]
-        most = 2 * (abs(self.bracket.upper) - sum(worst))
-        self.is_exhausted = all(table.max() <= most for table in tables)
-        if not self.is_exhausted:
-            self.job = self.job._replace(tables=[np.where(table > most, -inf, table) for table in tables])
-            self._search = self._remote = None
+        most = 2 * (abs(self.shared.bracket.upper) - sum(worst))
+        if all(table.max() <= most for table in tables):
+            raise Unprovable("too wide a range of costs to prove more. Make the largest rewards smaller")
+        self.job = self.job._replace(tables=[np.where(table > most, -inf, table) for table in tables])
+        self._search = self._remote = None
 
     def _restored(self, states: list[int]) -> list[int]:
         restored = list(states)
-        for variable, live in self.reduced.live.items():
+        for variable, live in self.shared.reduced.live.items():
             restored[variable] = live[states[variable]]
         return restored

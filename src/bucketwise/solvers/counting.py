@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Sequence
-from concurrent.futures import Future, wait
-from itertools import compress
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from itertools import chain, compress
 from threading import Thread, current_thread
 
 import numpy as np
@@ -16,49 +16,20 @@ from bucketwise._native.ordering import ABSENT, Graph
 from bucketwise._native.runtime import allocate_exception_state
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.scaled import Scaled
+from bucketwise.caching import cached_property
+from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution.outcome import Outcome
-from bucketwise.engine.options import Settings
 from bucketwise.engine.ordering.heuristics import greedy
 from bucketwise.engine.problems.problem import MAX, SUM, Arithmetic, Problem
 from bucketwise.engine.problems.reduced import INNER, ReducedProblem, select
-from bucketwise.solvers.scheduler import Bracket
+from bucketwise.solvers.scheduler import Solver
+from bucketwise.solvers.shared import SharedProblem
 from bucketwise.threads import require_room_for_thread
 
 MOST_JOINT_STATES = 1 << 14  # of the kept variables, which the counter takes as one more variable
 MOST_UNPRUNED_WORK = 2.0**50  # among the variables that no zero constrains; a search would have to do all of it
 ORDER_STEPS = 4e6
 WEIGHT_BYTES, SMALL_TABLE = 400, 16
-
-
-def counter(problem: Problem, settings: Settings) -> ModelCounter | None:
-    """A search for a sum, a projected count or a solution of constraints. None for other problems, and where the
-    tables have too few zeros for it to beat elimination.
-    """
-    question = problem.question
-    if question.derivatives or question.draws or question.listed or question.messages or question.between:
-        return None
-    if question.best > 1 or question.on_arrays or question.mini_buckets or question.arithmetic is Arithmetic.SCORES:
-        return None
-    if math.prod(problem.model.sizes[variable] for variable in question.keep) > MOST_JOINT_STATES:
-        return None
-
-    reduced = select(problem)
-    operators = {variable: reduced.operators[level] for variable, level in enumerate(reduced.levels) if level >= 0}
-    maximised = {variable for variable, operator in operators.items() if operator is MAX}
-    if question.best:
-        if len(maximised) < len(operators):
-            return None
-    elif maximised and (question.inner is SUM or question.keep or question.marginals):
-        return None
-    tables = reduced.tables(problem)
-    # A maximum is a question of existence only where the tables hold nothing but 0 and 1.
-    for scope, table in zip(reduced.scopes, tables, strict=True):
-        if (question.best or not maximised.isdisjoint(scope)) and not ((table == 0) | (table == 1)).all():
-            return None
-    can_pay = bool(maximised) or _zeros_can_pay(problem, reduced, tables)
-    if not (settings.tuning.search or (can_pay and _fits(tables, settings.memory))):
-        return None
-    return ModelCounter(problem, reduced, sorted(maximised), settings)
 
 
 def _zeros_can_pay(problem: Problem, reduced: ReducedProblem, tables: Sequence[Table]) -> bool:
@@ -85,55 +56,96 @@ def _fits(tables: Sequence[Table], memory: float) -> bool:
     return sum(table.size for table in large) <= most or sum(map(_weights, large)) <= most
 
 
+def _is_relation(table: Table) -> bool:
+    return bool(((table == 0) | (table == 1)).all())
+
+
 def _weights(table: Table) -> int:
     return int(np.count_nonzero((table != 0) & (table != 1)))
 
 
-class ModelCounter:
-    """The `Solver` for sums. The native counter runs on a thread of its own, which is paused between two turns."""
+class Counting(Solver[SharedProblem]):
+    """The native counter runs on a thread of its own, which waits between two turns."""
 
-    def __init__(self, problem: Problem, reduced: ReducedProblem, hidden: list[int], settings: Settings) -> None:
-        self.outcome: Outcome | None = None
-        self._problem, self._reduced, self._hidden, self._settings = problem, reduced, hidden, settings
+    def __init__(self, shared: SharedProblem, **limits: float) -> None:
+        super().__init__(shared, **limits)
+        self.memory, self._problem = self.parameters.search_memory, shared.problem
+        self.answer: Future[Answer | None] = Future()
         self._native: Counter | None = None
-        self._answer: Future[Answer | None] = Future()
-        self._asked = [variable for variable in problem.question.marginals if variable not in problem.findings.states]
+        self._stop: Callable[[], object] = lambda: None
 
-    @property
-    def bracket(self) -> Bracket:
-        """Its lower end is the weight counted so far."""
-        factor = self._problem.question.log_factor
-        if self.outcome:
-            value = self.outcome.value
-            log = (math.log(value) if value else -math.inf) if isinstance(value, int) else value.log
-            return Bracket(factor + log, factor + log, exact=True)
-        if self._native is None or not self._problem.question.weighs:
-            return Bracket(-math.inf, math.inf)
-        lower, upper = self._native.log_bounds
-        return Bracket(factor + lower, factor + upper)
+    @cached_property
+    def _reduced(self) -> ReducedProblem:
+        """Not the shared one: simplifying merges clauses into tables, and the counter has preprocessing of its own."""
+        return select(self._problem)
 
-    def improve(self, seconds: float) -> None:
-        """Search for this long, or until the answer is known."""
-        if self.outcome:
-            return
-        if self._native is None:
-            native = self._counter()
-            require_room_for_thread()
-            self._native = native
-            thread = Thread(target=_run, args=(self._native, self._answer), name="bucketwise-count", daemon=True)
-            thread.start()
-            weakref.finalize(self, _stop, self._native, thread)
-        try:
-            self._native.resume()
-            wait([self._answer], seconds if seconds < math.inf else None)
-        finally:
-            self._native.pause()
-        if self._answer.done() and (answer := self._answer.result()):
-            self.outcome = self._outcome(answer)
+    @cached_property
+    def _maximised(self) -> list[int]:
+        reduced = self._reduced
+        return [v for v, level in enumerate(reduced.levels) if level >= 0 and reduced.operators[level] is MAX]
+
+    @cached_property
+    def _asked(self) -> list[int]:
+        return [
+            variable for variable in self._problem.question.marginals if variable not in self._problem.findings.states
+        ]
+
+    def accepts(self) -> bool:
+        """A sum, a projected count or a solution of constraints, if there are zeros enough to beat elimination."""
+        problem, question = self._problem, self._problem.question
+        if question.derivatives or question.draws or question.listed or question.best > 1 or not question.is_plain:
+            return False
+        joint_states = math.prod(problem.model.sizes[variable] for variable in question.keep)
+        if question.arithmetic is Arithmetic.SCORES or joint_states > MOST_JOINT_STATES:
+            return False
+        # A maximum is a question of existence only where the tables hold nothing but 0 and 1.
+        if question.best and not all(map(_is_relation, chain(problem.model.tables, problem.findings.tables))):
+            return False
+        reduced, maximised = self._reduced, set(self._maximised)
+        if question.best:
+            if len(maximised) < sum(level >= 0 for level in reduced.levels):
+                return False
+        elif maximised and (question.inner is SUM or question.keep or question.marginals):
+            return False
+        tables = reduced.tables(problem)
+        hiding = (not (question.best or maximised.isdisjoint(scope)) for scope in reduced.scopes)
+        if not all(map(_is_relation, compress(tables, hiding))):
+            return False
+        if self.parameters.eager_counter:
+            return True
+        return (bool(maximised) or _zeros_can_pay(problem, reduced, tables)) and _fits(tables, self.budget.memory)
+
+    def step(self, work: float) -> None:
+        """The lower bound that it gives is the weight counted so far."""
+        native, budget, question = self._native or self._started(), self.budget, self._problem.question
+        before = native.spent
+        while not native.run_until(before + work, min(self.parameters.longest_turn, budget.seconds_left)):
+            if not budget.seconds_left:
+                break
+        budget.spend(native.spent - before)
+        if self.answer.done() and (answer := self.answer.result()):
+            self.shared.prove(self._outcome(answer))
+        elif question.weighs:
+            lower, upper = native.log_bounds
+            self.shared.offer(question.log_factor + lower)
+            self.shared.bound(question.log_factor + upper)
+
+    def close(self) -> None:
+        self._stop()
+        self.is_done, self._native = True, None
+
+    def _started(self) -> Counter:
+        self._native = native = self._counter()
+        self.budget.spend(COSTS.search_table * len(self._reduced.scopes))
+        require_room_for_thread()
+        thread = Thread(target=_run, args=(native, self.answer), name="bucketwise-count", daemon=True)
+        thread.start()
+        self._stop = weakref.finalize(self, _stop, native, thread)
+        return native
 
     def _counter(self) -> Counter:
         """An absent variable is left with one state, the observed one if it has any."""
-        reduced, question, settings = self._reduced.conditioned(self._problem), self._problem.question, self._settings
+        reduced, question, settings = self._reduced.conditioned(self._problem), self._problem.question, self.settings
         sizes = [1 if level == ABSENT else size for size, level in zip(reduced.sizes, reduced.levels, strict=True)]
         scopes, tables = list(reduced.scopes), reduced.tables(self._problem)
 
@@ -148,8 +160,8 @@ class ModelCounter:
 
         goal = Goal.INTEGER if question.arithmetic is Arithmetic.INTEGERS else Goal.WEIGHT
         goal = Goal.SOLUTION if question.best else goal
-        eager = bool(settings.tuning.search)
-        return Counter(sizes, self._hidden, scopes, tables, asked, goal, settings.memory, settings.threads, eager)
+        limits = self.budget.memory, settings.threads, self.parameters
+        return Counter(sizes, self._maximised, scopes, tables, asked, goal, *limits)
 
     def _outcome(self, answer: Answer) -> Outcome:
         question, sizes = self._problem.question, self._reduced.sizes
@@ -173,6 +185,7 @@ def _run(native: Counter, answer: Future[Answer | None]) -> None:
         answer.set_result(native.run())
     except Exception as error:
         answer.set_exception(error)
+    native.end()
 
 
 def _stop(native: Counter, thread: Thread) -> None:

@@ -2,46 +2,159 @@
 
 from __future__ import annotations
 
-from bucketwise.engine.execution import progress
+from collections.abc import Callable
+from dataclasses import replace
+from math import inf
+from typing import TYPE_CHECKING, Any
+
 from bucketwise.engine.execution.outcome import Outcome
-from bucketwise.engine.execution.running import execute
+from bucketwise.engine.execution.running import eliminated
 from bucketwise.engine.options import Settings
-from bucketwise.engine.planning.forecast import require_time_left
-from bucketwise.engine.planning.planner import Draft, cached_plan, completed, draft_seconds, drafted
+from bucketwise.engine.planning.forecast import Refusal, bytes_text, seconds_text
+from bucketwise.engine.planning.planner import (
+    Draft,
+    cached_plan,
+    completed,
+    draft_seconds,
+    drafted,
+    order_forecast,
+    unordered,
+)
 from bucketwise.engine.planning.plans import Plan
+from bucketwise.engine.problems.noisy_max import wide_gates
 from bucketwise.engine.problems.problem import Arithmetic, Problem
+from bucketwise.engine.problems.reduced import select
+from bucketwise.errors import OutOfTime, TooLarge, Unprovable
 
-# Elimination that takes less than this is not worth setting up a search for. One for best assignments starts sooner,
-# since its first bound often settles the query.
-LEAST_SEARCHED_SECONDS, LEAST_MAXIMIZED_SECONDS = 0.02, 0.005
+if TYPE_CHECKING:
+    from bucketwise.models.networks import Network
+    from bucketwise.solvers.scheduler import Bracket, Solver
+    from bucketwise.solvers.shared import SharedProblem, States
 
-
-def solve(problem: Problem, settings: Settings, plan: Plan | None = None) -> Outcome:
-    """The exact answer, by elimination or by search, or else `TooLarge`. A caller may bring the problem's plan."""
-    plan = plan or cached_plan(problem, settings)
-    least = LEAST_MAXIMIZED_SECONDS if problem.question.best else LEAST_SEARCHED_SECONDS
-    if plan is None or plan.forecast.estimated_seconds > least or settings.tuning.search:
-        draft = Draft(plan.reduced, plan.order, plan=plan) if plan else drafted(problem, settings)
-        if draft_seconds(problem.question, draft) > least or settings.tuning.search:
-            from bucketwise.solvers.elimination import plan_or_search
-
-            if isinstance(found := plan_or_search(problem, draft, settings), Outcome):
-                return found
-            plan = found
-        else:
-            plan = completed(problem, draft, settings)
-    return eliminated(problem, plan, settings)
+PRIME_VARIABLES = 20  # a count needs one more run for about this many more variables, at most
 
 
-def eliminated(problem: Problem, plan: Plan, settings: Settings) -> Outcome:
-    """The exact answer by a plan, within the time limit and with a progress bar."""
-    if problem.question.arithmetic is Arithmetic.INTEGERS:
-        from bucketwise.engine.execution.integers import exact_outcome
+def solve(
+    problem: Problem,
+    settings: Settings,
+    plan: Plan | Draft | None = None,
+    network: Network | None = None,
+    interval: Callable[[Bracket[States]], Any] | None = None,
+) -> Outcome:
+    """The exact answer, or else `TooLarge`.
 
-        return exact_outcome(problem, plan, settings)
-    seconds = plan.forecast.estimated_seconds
-    if not progress.wanted(settings, seconds):
-        return execute(problem, plan, settings, None)
-    require_time_left(plan.forecast, settings, problem.question.advice)
-    with progress.reporting(settings, seconds) as report:
-        return execute(problem, plan, settings, report)
+    Args:
+        plan: The problem's plan or draft, if the caller has it.
+        network: The model that the problem is about. It tells which tables are noisy-MAX.
+        interval: Puts a bracket into the user's terms. A search that is stopped leaves that on its error.
+    """
+    found = plan if isinstance(plan, Draft) else quick_plan(problem, settings, plan, network)
+    if isinstance(found, Plan):
+        return eliminated(problem, found, settings)
+    from bucketwise.solvers.scheduler import Scheduler
+    from bucketwise.solvers.shared import SharedProblem
+
+    shared = SharedProblem(problem, found, settings)
+    solvers = solvers_for(shared, network)
+    interval = interval if len(solvers) > 1 else None  # elimination alone leaves none
+    with Scheduler(shared, solvers) as scheduler:
+        try:
+            scheduler.run(shared.describe)
+        except KeyboardInterrupt as interrupt:
+            if interval:
+                vars(interrupt)["interval"] = interval(shared.bracket)
+            raise
+    if shared.answer is not None:
+        return shared.answer
+    if last := scheduler.final or (solvers[0] if len(solvers) == 1 else None):
+        error = shared.refusal.error(settings.budget) if shared.refusal else last.failure or OutOfTime()
+    else:
+        error = _stopped(shared, solvers[0].failure)
+    error.interval = interval and interval(shared.bracket)
+    raise error
+
+
+def quick_plan(
+    problem: Problem, settings: Settings, plan: Plan | None = None, network: Network | None = None
+) -> Plan | Draft:
+    """The plan, if it is too short to be worth setting up any other solver. Otherwise the draft to start from."""
+    question, parameters = problem.question, settings.parameters
+    most = -1 if parameters.deferred else parameters.direct_maximum if question.best else parameters.direct_sum
+    runs = 1 + len(problem.model.sizes) / PRIME_VARIABLES if question.arithmetic is Arithmetic.INTEGERS else 1
+    if plan := plan or cached_plan(problem, settings):
+        return plan if runs * plan.forecast.estimated_seconds <= most else Draft(plan.reduced, plan.order, plan)
+    if max(relaxed_tables(problem, settings, network).values(), default=0) > parameters.widest_plain_noisy_max:
+        return unordered(select(problem))
+    draft = drafted(problem, settings)
+    if draft_seconds(question, draft) > most or isinstance(found := completed(problem, draft, settings), Refusal):
+        return draft
+    return found if runs == 1 or runs * found.forecast.estimated_seconds <= most else draft._replace(plan=found)
+
+
+def relaxed_tables(problem: Problem, settings: Settings, network: Network | None) -> dict[int, int]:
+    """The `wide_gates` of a maximum. There are none under a user's own order, which is always followed."""
+    if network is None or not problem.question.best or isinstance(settings.order, tuple):
+        return {}
+    return wide_gates(network, problem, settings.parameters.narrow_noisy_max)
+
+
+def search_for(shared: SharedProblem) -> Solver[SharedProblem] | None:
+    """The exact search that accepts the problem, if any does. The counter comes first, since it learns clauses."""
+    if shared.settings.order is not None or not shared.settings.parameters.search:
+        return None
+    from bucketwise.solvers.branch_and_bound import BranchAndBound
+    from bucketwise.solvers.counting import Counting
+
+    return next((solver for kind in (Counting, BranchAndBound) if (solver := kind(shared)).accepts()), None)
+
+
+def solvers_for(
+    shared: SharedProblem, network: Network | None = None, anytime: bool = False
+) -> list[Solver[SharedProblem]]:
+    """Every solver that accepts the problem. Where elimination is the only way to an exact answer, it is alone."""
+    from bucketwise.solvers.elimination import Elimination
+
+    parameters, search = shared.settings.parameters, search_for(shared)
+    solvers = [search] if search else []
+    if wide := relaxed_tables(shared.problem, shared.settings, network):
+        from bucketwise.solvers.noisy_max.solvers import relaxations
+
+        assert network
+        if search:
+            search.share = parameters.plain_search_share
+        solvers += relaxations(shared, network, wide)
+    if not (solvers or anytime):
+        return [Elimination(shared)]
+
+    from bucketwise.solvers.branch_and_bound import BranchAndBound
+    from bucketwise.solvers.conditioning import sum_bounds
+    from bucketwise.solvers.mini_buckets import GrowingMiniBuckets
+    from bucketwise.solvers.reordering import Narrowing, Reordering
+
+    solvers += [Elimination(shared, parameters.most_order_gain), Reordering(shared)]
+    if isinstance(search, BranchAndBound):
+        solvers.append(Narrowing(shared))
+    if shared.problem.question.is_bounded:
+        solvers += [GrowingMiniBuckets(shared)] if isinstance(search, BranchAndBound) else sum_bounds(shared)
+    return [solver for solver in solvers if solver is search or solver.accepts()]
+
+
+def _stopped(shared: SharedProblem, failure: TooLarge | None) -> TooLarge:
+    """The error for searches that have ended without a proof."""
+    budget, draft, clock = shared.settings.budget, shared.draft, shared.clock
+    cost = shared.refusal.cost if shared.refusal else draft.plan.forecast if draft.plan else order_forecast(draft.order)
+    if isinstance(failure, Unprovable):
+        cause = str(failure)
+    elif clock.seconds_left:
+        cause = "no way to a proof within the limits. Raise --memory or --time-limit"
+    else:
+        limit = seconds_text(budget.limit if budget.has_deadline else clock.seconds)
+        cause = f"no proof within {limit}. Raise --time-limit to search for longer"
+    text = f"a search reached {shared.describe(shared.bracket)}, with {cause}."
+    if draft.order.work == inf:
+        return TooLarge(text)
+    text += (
+        f" Elimination would need about {bytes_text(cost.peak_bytes)} and {seconds_text(cost.estimated_seconds)} "
+        f"(induced width {cost.induced_width}); the memory limit is {bytes_text(budget.memory)}."
+    )
+    return TooLarge(text, replace(cost, fits=False))

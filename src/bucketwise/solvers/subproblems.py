@@ -6,16 +6,12 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from functools import partial
 from math import inf
-from time import monotonic
 from typing import NamedTuple
 from weakref import ref
 
 from bucketwise.engine.execution.cluster import map_tasks
 from bucketwise.engine.options import Settings
 from bucketwise.solvers.branch_and_bound import Job, Ranking
-
-# While workers would idle, a subproblem is divided almost at once.
-DIVIDING_SECONDS, SOLVING_SECONDS = 0.05, 2.0
 
 
 class Subproblem(NamedTuple):
@@ -24,14 +20,17 @@ class Subproblem(NamedTuple):
     attempts: int = 1  # one that could not be divided gets more time
 
 
+Searched = tuple[Ranking, list[Subproblem], float]  # what was found, what is left, and the work that it took
+
+
 class Subproblems:
-    """It has the part of the native search's interface that `Maximizer` uses."""
+    """It has the part of the native search's interface that `BranchAndBound` uses."""
 
     def __init__(self, job: Job, ranking: Ranking, upper: float, settings: Settings) -> None:
         self.job, self.ranking, self.settings = job, ranking, settings
         self.waiting = [Subproblem(upper, {})]
         self.running: deque[Subproblem] = deque()
-        self.results: Generator[tuple[Ranking, list[Subproblem]], None, None] | None = None
+        self.results: Generator[Searched, None, None] | None = None
         self.maximised = sorted({*range(len(job.sizes))}.difference(job.summed))
 
     @property
@@ -48,29 +47,31 @@ class Subproblems:
     def best(self) -> Ranking:
         return self.ranking
 
-    def improve(self, seconds: float) -> None:
-        end = monotonic() + seconds
+    def improve(self, work: float, seconds: float) -> float:
+        """Take in results until each worker has done about `work`, which is returned."""
+        spent = 0.0
         while not self.is_solved:
             if self.results is None:
-                work = partial(_searched, self.job, self.settings.memory)
-                self.results = map_tasks(work, _Arguments(self), self.settings)
+                task = partial(_searched, self.job, self.settings.budget.memory)
+                self.results = map_tasks(task, _Arguments(self), self.settings)
             if (result := next(self.results, None)) is None:
                 self.results = None
                 continue
             self.running.popleft()
             self._merge(result[0])
             self.waiting += result[1]
-            if monotonic() > end:
-                return
+            if (spent := spent + result[2] / self.settings.workers) >= work:
+                break
+        return spent
 
     def next_task(self) -> tuple[Subproblem, float, float]:
-        """The subproblem with the highest bound, the value that it must beat, and its time."""
+        """The subproblem with the highest bound, the value that it must beat, and its work."""
         self.waiting.sort(key=lambda each: each.upper)
         self.running.append(chosen := self.waiting.pop())
         is_busy = len(self.waiting) + len(self.running) >= 2 * self.settings.workers
-        seconds = (SOLVING_SECONDS if is_busy else DIVIDING_SECONDS) * chosen.attempts
-        floor = self.ranking[-1][0] if len(self.ranking) == self.job.wanted else -inf
-        return chosen, floor, min(seconds, self.settings.seconds_left)
+        work = (self.job.parameters.solving_task if is_busy else self.job.parameters.dividing_task) * chosen.attempts
+        to_beat = self.ranking[-1][0] if len(self.ranking) == self.job.wanted else -inf
+        return chosen, to_beat, min(work, self.settings.budget.left)
 
     def _merge(self, found: Ranking) -> None:
         distinct = {tuple(entry[1][v] for v in self.maximised): entry for entry in (*self.ranking, *found)}
@@ -93,17 +94,15 @@ class _Arguments(Iterator[tuple[Subproblem, float, float]]):
         return owner.next_task()
 
 
-def _searched(
-    job: Job, memory: float, part: Subproblem, floor: float, seconds: float
-) -> tuple[Ranking, list[Subproblem]]:
-    """What a worker finds above the floor, and what is left of the subproblem."""
-    search = job.within(part.allowed).started(1, memory, seconds, floor)
-    search.improve(seconds)
+def _searched(job: Job, memory: float, part: Subproblem, to_beat: float, work: float) -> Searched:
+    """A worker's task."""
+    search = job.within(part.allowed).started(1, memory, inf, to_beat)
+    spent = search.improve(work, inf)
     if search.is_solved:
-        return search.best(), []
+        return search.best(), [], spent
     upper, pivot = min(part.upper, search.upper), search.pivot
     states = search.domains()[pivot] if pivot >= 0 else []
     if len(states) < 2:
-        return search.best(), [Subproblem(upper, part.allowed, 2 * part.attempts)]
+        return search.best(), [Subproblem(upper, part.allowed, 2 * part.attempts)], spent
     halves = states[: len(states) // 2], states[len(states) // 2 :]
-    return search.best(), [Subproblem(upper, {**part.allowed, pivot: half}) for half in halves]
+    return search.best(), [Subproblem(upper, {**part.allowed, pivot: half}) for half in halves], spent

@@ -14,6 +14,7 @@ import bucketwise as bw
 from bucketwise.engine.execution import batches, native
 from bucketwise.engine.execution.batches import solve_blocks
 from bucketwise.engine.options import default_settings
+from bucketwise.engine.parameters import Parameters
 from bucketwise.engine.planning.batches import GAP, Cases, block_length, plan_batch
 from bucketwise.queries.marginals import marginals_problem
 from bucketwise.solvers.solve import solve
@@ -75,10 +76,14 @@ def test_rows_of_one_block_may_differ_by_thousands_of_digits_and_stay_in_the_lin
     model = bw.BayesianNetwork([bw.Factor(signs[:1], [0.5, 0.5]), *chain])
     states = np.array([[int(n < ones) for ones in range(2, 61)] for n in range(1, 60)], np.int8)
     states[:, 0] = [1] + [gap] * 58
-    monkeypatch.setattr(native, "LOGARITHMIC", None)
+    executors = []
+    monkeypatch.setattr(
+        batches, "NativeExecutor", lambda *a: executors.append(native.NativeExecutor(*a)) or executors[-1]
+    )
     found = solve_cases(marginals_problem(model, None, ["e0"]), Cases(tuple(range(1, 60)), states), SETTINGS)
     np.testing.assert_allclose(found.log10, math.log10(2e-50) + np.arange(59) * math.log10(3e-50), rtol=1e-13)
     np.testing.assert_allclose(found.marginals, [[0.25] * 59, [0.75] * 59], rtol=1e-13)
+    assert {executor.results.domain for executor in executors} == {native.LINEAR}
 
 
 def test_a_row_whose_findings_pull_far_apart_and_back_leaves_the_others_exact():
@@ -92,11 +97,11 @@ def test_a_row_whose_findings_pull_far_apart_and_back_leaves_the_others_exact():
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_many_blocks_give_each_row_its_own_answer(monkeypatch, threads):
-    monkeypatch.setattr(batches, "TASK_SECONDS", 0)
+def test_many_blocks_give_each_row_its_own_answer(threads):
+    settings = replace(SETTINGS, threads=threads, parameters=Parameters(thread_task=0))
     model = grid(2, 3)
     problem, cases = marginals_problem(model, None, ["x0_0"]), random_cases(random.Random(0), model, model.names, 5000)
-    assert_same(solve_cases(problem, cases, replace(SETTINGS, threads=threads)), solve_singly(problem, cases, SETTINGS))
+    assert_same(solve_cases(problem, cases, settings), solve_singly(problem, cases, SETTINGS))
 
 
 def test_a_cached_plan_holds_nothing_of_other_cases_or_other_evidence():
@@ -109,7 +114,7 @@ def test_a_cached_plan_holds_nothing_of_other_cases_or_other_evidence():
 
 @pytest.mark.parametrize(("memory", "lengths"), [(1e9, [56]), (1.5e5, [8, 24]), (2e4, [1]), (1200, [None])])
 def test_blocks_shrink_to_the_memory_limit_and_then_give_way_to_single_queries(memory, lengths):
-    model, settings = grid(6, 6), replace(SETTINGS, memory=memory)
+    model, settings = grid(6, 6), SETTINGS.within(memory=memory)
     problem = marginals_problem(model, None, ["x3_3"])
     cases = random_cases(random.Random(2), model, model.names, 30, gaps=[0.7])
     batch = plan_batch(problem, cases, settings)

@@ -8,10 +8,10 @@ from strategies import clique, grid
 
 import bucketwise as bw
 from bucketwise.engine.execution import slices
-from bucketwise.engine.options import Tuning
+from bucketwise.engine.parameters import Parameters
 
 # Every test for skipping slices is made, with no simplification or search before.
-SKIPPING = Tuning(simplify=False, search=False, skip_slices=True)
+SKIPPING = Parameters(simplify=False, search=False, skip_slices=True)
 
 
 def with_zeros(model, seed):
@@ -34,21 +34,21 @@ def test_every_query_under_a_limit(seed, share, runs):
     asked = ["x0", "x3", "x4"]
 
     def limit(task, variables=None):
-        memory = share * bw.plan(model, task, variables=variables, tuning=SKIPPING).peak_bytes
-        cost = bw.plan(model, task, variables=variables, memory=memory, tuning=SKIPPING)
+        memory = share * bw.plan(model, task, variables=variables, parameters=SKIPPING).peak_bytes
+        cost = bw.plan(model, task, variables=variables, memory=memory, parameters=SKIPPING)
         assert cost.slices > 1
         assert cost.peak_bytes <= memory
         return memory
 
-    assert bw.probability(model, memory=limit("pr"), tuning=SKIPPING).log10 == pytest.approx(
+    assert bw.probability(model, memory=limit("pr"), parameters=SKIPPING).log10 == pytest.approx(
         bw.probability(model).log10
     )
-    assert bw.marginals(model, memory=limit("mar"), tuning=SKIPPING).to_numpy() == pytest.approx(
+    assert bw.marginals(model, memory=limit("mar"), parameters=SKIPPING).to_numpy() == pytest.approx(
         bw.marginals(model).to_numpy()
     )
-    assert bw.mpe(model, memory=limit("mpe"), tuning=SKIPPING).assignment == bw.mpe(model).assignment
+    assert bw.mpe(model, memory=limit("mpe"), parameters=SKIPPING).assignment == bw.mpe(model).assignment
     sliced, whole = (
-        bw.marginal_map(model, asked, memory=limit("mmap", asked), tuning=SKIPPING),
+        bw.marginal_map(model, asked, memory=limit("mmap", asked), parameters=SKIPPING),
         bw.marginal_map(model, asked),
     )
     assert (sliced.assignment, sliced.log10) == (whole.assignment, pytest.approx(whole.log10))
@@ -56,17 +56,17 @@ def test_every_query_under_a_limit(seed, share, runs):
 
 def test_zeros_skip_slices(runs):
     model = with_zeros(clique(9, 4, 0), 1)
-    memory = bw.plan(model, "pr", tuning=SKIPPING).peak_bytes / 50
-    bw.probability(model, memory=memory, tuning=SKIPPING)
-    assert runs.call_count < bw.plan(model, "pr", memory=memory, tuning=SKIPPING).slices
+    memory = bw.plan(model, "pr", parameters=SKIPPING).peak_bytes / 50
+    bw.probability(model, memory=memory, parameters=SKIPPING)
+    assert runs.call_count < bw.plan(model, "pr", memory=memory, parameters=SKIPPING).slices
 
 
 @pytest.mark.parametrize(("task", "asked"), [("mpe", None), ("mmap", [f"x{n}" for n in range(1, 10)])])
 def test_bounds_skip_slices(task, asked, runs):
     model = clique(10, 4, 0, spread=3)
-    memory = bw.plan(model, task, variables=asked, tuning=SKIPPING).peak_bytes / 12
-    found = bw.marginal_map(model, asked or model.names, memory=memory, tuning=SKIPPING)
-    assert runs.call_count < bw.plan(model, task, variables=asked, memory=memory, tuning=SKIPPING).slices
+    memory = bw.plan(model, task, variables=asked, parameters=SKIPPING).peak_bytes / 12
+    found = bw.marginal_map(model, asked or model.names, memory=memory, parameters=SKIPPING)
+    assert runs.call_count < bw.plan(model, task, variables=asked, memory=memory, parameters=SKIPPING).slices
     assert found.assignment == bw.marginal_map(model, asked or model.names).assignment
 
 
@@ -93,5 +93,5 @@ def test_a_long_model_is_computed_again_and_not_sliced(task):
 def test_slices_chosen_again_with_another_order_give_the_same_answers():
     model = grid(12, 12)
     for query in (bw.marginals, bw.mpe):
-        found = query(model, memory=40_000, tuning=Tuning(reslice=True, search=False))
+        found = query(model, memory=40_000, parameters=Parameters(reslice=True, search=False))
         assert found.to_numpy() == pytest.approx(query(model).to_numpy(), abs=1e-12)

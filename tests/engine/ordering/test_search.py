@@ -6,6 +6,7 @@ import pytest
 from graphs import Case, grid, optimum, plain, random_case, random_tree
 
 from bucketwise._native import ordering as native
+from bucketwise.engine.budget import Budget
 from bucketwise.engine.ordering.heuristics import Candidate, greedy, measure, reverse_cuthill_mckee
 from bucketwise.engine.ordering.reduction import Reduction, lower_bound
 from bucketwise.engine.ordering.search import narrowest, quick, search
@@ -27,7 +28,7 @@ def test_every_proposal_respects_the_blocks_and_reports_its_true_cost():
     for seed in range(200):
         case = random_case(seed, most=50)
         start = in_blocks(case)
-        improved = annealed(case.graph, start.order, sweeps=20), search(case.graph, start, lambda _: 0.002, 2)
+        improved = annealed(case.graph, start.order, sweeps=20), search(case.graph, start, lambda _: 0.002, 2, Budget())
         for found in (*improved, quick(case.graph), reverse_cuthill_mckee(case.graph, seed)):
             assert_valid(case, found)
         assert all(found.work <= start.work for found in improved)
@@ -85,7 +86,7 @@ def test_large_trees_get_width_one(shape):
 
 def test_an_empty_graph_has_an_empty_order():
     graph = plain(0, []).graph
-    assert search(graph, quick(graph), lambda _: 1, 1) == Candidate([], 0, 0, 1)
+    assert search(graph, quick(graph), lambda _: 1, 1, Budget()) == Candidate([], 0, 0, 1)
 
 
 def test_the_budget_is_asked_again_after_each_improvement():
@@ -95,14 +96,14 @@ def test_the_budget_is_asked_again_after_each_improvement():
         asked.append(best.work)
         return 0 if len(asked) > 1 else 3600
 
-    found = search(case.graph, in_blocks(case), budget, 2)
+    found = search(case.graph, in_blocks(case), budget, 2, Budget())
     assert asked == sorted(set(asked), reverse=True)
     assert found.work == asked[-1] < asked[0]
 
 
 def test_the_search_for_width_ends_at_the_floor():
     graph = grid(8).graph
-    assert narrowest(graph, greedy(graph, "min-induced-width"), 8, 3600, 2).induced_width == 8
+    assert narrowest(graph, greedy(graph, "min-induced-width"), 8, Budget(), 2).induced_width == 8
 
 
 @pytest.mark.usefixtures("interruptible")
@@ -116,7 +117,7 @@ def test_an_interrupt_ends_the_search_and_its_threads():
 
     start = in_blocks(case)
     with pytest.raises(KeyboardInterrupt):
-        search(case.graph, start, budget, 2)
+        search(case.graph, start, budget, 2, Budget())
 
 
 def test_quick_gives_a_true_order_without_time():

@@ -33,7 +33,7 @@ def test_alternating_blocks(rng):
 
     problem, settings = build_problem(model, None, question), default_settings()
     assert solve(problem, settings).value.log10 == expected
-    tight = replace(settings, memory=0.7 * plan(problem, settings).forecast.peak_bytes)
+    tight = settings.within(memory=0.7 * plan(problem, settings).forecast.peak_bytes)
     try:
         assert solve(problem, tight).value.log10 == expected
     except TooLarge:

@@ -1,15 +1,17 @@
 import math
-from unittest import mock
 
 import numpy as np
 import oracle
 import pytest
 from hypothesis import given
-from strategies import random_evidence, randoms
+from strategies import as_chain, random_evidence, randoms
 
 import bucketwise as bw
+from bucketwise.engine.options import default_settings
 from bucketwise.engine.problems import folds
-from bucketwise.models import structured
+from bucketwise.engine.problems.problem import Question
+from bucketwise.queries.common import build_problem
+from bucketwise.solvers.solve import solve
 
 
 @given(rng=randoms)
@@ -18,16 +20,17 @@ def test_any_fold_keeps_its_answers_with_the_summed_parents_last(rng):
     child = bw.Variable("child", 3)
     step = {(result, state): rng.randrange(3) for result in range(3) for state in "012"}
     priors = [bw.Factor(each, [rng.uniform(0.1, 1) for _ in each.states]).normalize() for each in parents]
-    with (
-        mock.patch.object(structured.Chain, "is_small", property(lambda _: False)),
-        mock.patch.object(folds, "NARROW", 0),
-    ):
-        net = bw.BayesianNetwork([*priors, bw.deterministic_fold(child, parents, lambda *key: step[key], 0)])
-        evidence = random_evidence(rng, net, 0.15) | {"child": {"0": 0.1, "1": 1, "2": 3}}
-        asked = rng.sample(net.names, rng.randint(1, 5))
-        if oracle.probability(net, evidence):
-            found = bw.explanations(net, evidence, 4, variables=asked)
-            oracle.check_explanations(net, evidence, asked, 4, found)
+    net = bw.BayesianNetwork([*priors, as_chain(bw.deterministic_fold(child, parents, lambda *key: step[key], 0))])
+    evidence = random_evidence(rng, net, 0.15) | {"child": {"0": 0.1, "1": 1, "2": 3}}
+    asked = rng.sample(net.names, rng.randint(1, 5))
+    if oracle.probability(net, evidence):
+        problem = build_problem(net, evidence, Question(outer=net.indices(asked), best=4))
+        found = solve(folds.with_summed_parents_last(net, problem, narrow=0), default_settings())
+        due = sorted(filter(None, oracle.table(net, asked, evidence).values()), reverse=True)[:4]
+        assert found.value.log10 + np.array(found.gaps) / math.log(10) == pytest.approx(list(map(oracle.log10, due)))
+        best = {name: net.variable(name).states[found.assignments[0][net.index(name)]] for name in asked}
+        best = {name: state for name, state in best.items() if net.index(name) not in problem.findings.states}
+        assert oracle.log10(oracle.probability(net, [evidence, best])) == pytest.approx(found.value.log10)
 
 
 @pytest.mark.parametrize("asked", [range(2, 100), range(1, 100, 2), [*range(50), *range(52, 100)]])

@@ -9,7 +9,7 @@ from hypothesis import given
 from strategies import randoms
 
 import bucketwise as bw
-from bucketwise.engine.options import Tuning
+from bucketwise.engine.parameters import Parameters
 
 OIL = bw.example("oil-wildcatter")
 
@@ -26,7 +26,7 @@ def test_the_certain_equivalent_is_that_of_the_decision_tree(rng):
     evidence = {v.name: {state: rng.choice([0.3, 1, 2]) for state in v.states} for v in roots[:1]}
     worth = oracle.certain_equivalent(tolerance)
     expected = pytest.approx(float(worth(best_outcomes(diagram, evidence, worth))), abs=1e-8)
-    best = bw.meu(diagram, evidence, risk_tolerance=tolerance, tuning=Tuning(logarithms=rng.random() < 0.2))
+    best = bw.meu(diagram, evidence, risk_tolerance=tolerance, parameters=Parameters(logarithms=rng.random() < 0.2))
     assert best.certain_equivalent == expected
     rules = {name: [row._asdict() for row in policy.rows()] for name, policy in best.policies.items()}
     assert bw.certain_equivalent(diagram, rules, evidence, risk_tolerance=tolerance) == expected
@@ -90,7 +90,7 @@ def test_scaling_the_utilities_scales_the_value_and_keeps_the_policies(rng):
 
 
 @pytest.mark.parametrize(("discount", "horizon"), [(0.5, 1200), (1e-3, 250), (1e-4, 120)])
-@pytest.mark.parametrize("options", [{}, {"tuning": Tuning(logarithms=True)}, {"risk_tolerance": 1e3}])
+@pytest.mark.parametrize("options", [{}, {"parameters": Parameters(logarithms=True)}, {"risk_tolerance": 1e3}])
 def test_a_discounted_process_chooses_well_long_after_its_discount_underflows(discount, horizon, options):
     """Investing costs at once, and pays from the next step on: just enough in state 0, and too little in state 1."""
     moves = [[[0.5, 0.5, 0]] * 3, [[0, 0, 1]] * 3]

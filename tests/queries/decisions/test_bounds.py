@@ -6,14 +6,16 @@ import decision_oracle as oracle
 import numpy as np
 import pytest
 from hypothesis import given
+from routes import ticking
 from strategies import randoms
 
 import bucketwise as bw
-from bucketwise.decisions import anytime, minibuckets
-from bucketwise.decisions.exact import expectations
+from bucketwise.decisions import minibuckets, solvers
+from bucketwise.decisions.exact import attempted, expectations
 from bucketwise.decisions.solutions import value_of
 from bucketwise.decisions.strategies import informed
 from bucketwise.engine.options import default_settings
+from bucketwise.engine.planning.forecast import Forecast, Refusal
 from bucketwise.queries.decisions.asking import build_problem
 
 
@@ -77,7 +79,7 @@ def test_a_search_that_is_stopped_gives_an_interval_and_no_meu():
     gain = {"Gain": bw.Factor([state, *acts], rng.normal(size=[4] + [3] * 6))}
     team = bw.InfluenceDiagram(chance, dict(zip(acts, signs, strict=True)), gain, recall="limited")
     with pytest.raises(bw.TooLarge, match="did not prove") as stopped:
-        bw.meu(team, time_limit=0.4)
+        bw.meu(team, time_limit=1000, clock=ticking(1))
     found = stopped.value.interval
     assert not found.exact
     assert found.meu_lower - 1e-9 <= bw.expected_utility(team, found.policies) < found.meu_upper
@@ -91,11 +93,11 @@ def test_a_search_that_is_stopped_gives_an_interval_and_no_meu():
 
 
 def test_utilities_are_valued_one_by_one_where_together_they_are_refused(monkeypatch):
-    def refused(*given):
-        raise bw.TooLarge("too wide")
+    def singly(problem, settings):
+        return attempted(problem, settings) if len(problem.utility_tables) == 1 else Refusal(Forecast(0, 0, 0, 0))
 
     diagram, settings = bw.example("oil-sales"), default_settings()
     problem = build_problem(diagram, {"Market": {"weak": 2, "strong": 1}}).problem
     choices = minibuckets.upper_bound(problem, 4, settings)[1]
-    monkeypatch.setattr(anytime, "value_of", refused)
-    assert anytime._value_in_parts(problem, choices, settings) == pytest.approx(value_of(problem, choices, settings))
+    monkeypatch.setattr(solvers, "attempted", singly)
+    assert solvers._value_in_parts(problem, choices, settings) == pytest.approx(value_of(problem, choices, settings))

@@ -5,6 +5,7 @@ from unittest import mock
 import pytest
 
 import bucketwise as bw
+from bucketwise.engine.parameters import Parameters
 from bucketwise.queries.decisions import networks
 
 OIL, SMOKING = bw.example("oil-wildcatter"), bw.example("smoking")
@@ -34,8 +35,7 @@ def test_a_forecast_solves_a_diagram_only_if_that_is_needed_and_quick():
     with mock.patch.object(networks, "solution_of", side_effect=AssertionError):
         assert bw.plan(OIL, "pr", {"Oil": "dry"}).fits
         assert bw.plan(OIL, "posterior", variables="Oil").fits
-        with mock.patch("bucketwise.queries.plan.MOST_SOLVING_SECONDS", 0):
-            assert bw.plan(OIL, "mar") == bw.plan(OIL, "meu")
+        assert bw.plan(OIL, "mar", parameters=Parameters(forecast_policies=0)) == bw.plan(OIL, "meu")
 
 
 def test_meu_refuses_query_variables():

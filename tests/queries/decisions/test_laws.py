@@ -12,7 +12,7 @@ from strategies import random_table, randoms
 
 import bucketwise as bw
 from bucketwise.algebra.factors import Factor
-from bucketwise.engine.options import Tuning
+from bucketwise.engine.parameters import Parameters
 from bucketwise.queries.decisions.buckets import diagram_buckets
 
 
@@ -84,7 +84,7 @@ def check_policies(diagram, evidence, every, best):
 def test_value_and_policies_agree_with_the_decision_tree(rng):
     diagram, evidence, every = answerable(rng)
     options = rng.choice([{}, {"order": "min-width"}, {"order": bw.order(diagram, evidence).elimination_order}])
-    best = bw.meu(diagram, evidence, tuning=Tuning(logarithms=rng.random() < 0.25), **options)
+    best = bw.meu(diagram, evidence, parameters=Parameters(logarithms=rng.random() < 0.25), **options)
     assert best.value == near(oracle.mean(oracle.rolled_back(every, oracle.knowledge(diagram))))
     check_policies(diagram, evidence, every, best)
 

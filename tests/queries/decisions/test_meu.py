@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import bucketwise as bw
-from bucketwise.queries.decisions import policies
+from bucketwise.engine.parameters import Parameters
 
 OIL = bw.example("oil-wildcatter")
 
@@ -136,11 +136,11 @@ def test_a_row_of_zeros_is_an_error_if_some_strategy_reaches_it(reachable, chanc
         assert bw.meu(diagram).value == pytest.approx(3)
 
 
-@pytest.mark.parametrize("bits", [0, policies.COUNTABLE_BITS])
-def test_a_row_is_reachable_however_unlikely(monkeypatch, bits):
-    monkeypatch.setattr(policies, "COUNTABLE_BITS", bits)
+@pytest.mark.parametrize("bits", [0, Parameters().countable_bits])
+def test_a_row_is_reachable_however_unlikely(bits):
     process = bw.mdp([[[1e-20, 1 - 1e-20, 0], [0, 1, 0], [0, 0, 1]]] * 2, [[1, 0]] * 3, 60, initial=0)
-    assert [row.when["State59"] for row in bw.meu(process).policies["Action59"].rows()] == ["0", "1"]
+    policy = bw.meu(process, parameters=Parameters(countable_bits=bits)).policies["Action59"]
+    assert [row.when["State59"] for row in policy.rows()] == ["0", "1"]
 
 
 def fog(seen_first, seed=0):

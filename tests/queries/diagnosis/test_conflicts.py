@@ -1,5 +1,4 @@
 import pickle
-from unittest import mock
 
 import oracle
 import pytest
@@ -8,7 +7,7 @@ from routes import route
 from strategies import random_evidence, random_network, randoms
 
 import bucketwise as bw
-from bucketwise.queries import impossibility
+from bucketwise.engine.parameters import Parameters
 
 CLASH = {"A": "1", "Cin": "0", "B": "1", "Or": "ok", "And1": "ok", "Xor2": "ok", "Cout": "0"}
 
@@ -52,8 +51,8 @@ def test_the_error_names_the_conflict(ask):
 
 
 def test_the_error_does_not_wait_for_a_costly_search():
-    with mock.patch.object(impossibility, "PROBE_SECONDS", 1e-12), pytest.raises(bw.ImpossibleEvidence) as caught:
-        bw.marginals(bw.example("circuit"), CLASH)
+    with pytest.raises(bw.ImpossibleEvidence) as caught:
+        bw.marginals(bw.example("circuit"), CLASH, parameters=Parameters(naming_probe=1e-12))
     assert caught.value.conflict == ()
 
 

@@ -8,7 +8,7 @@ from routes import route
 from strategies import random_evidence, random_names, random_network, randoms
 
 import bucketwise as bw
-from bucketwise.engine.cost_model import CostModel
+from bucketwise.engine.parameters import Parameters
 from bucketwise.queries.diagnosis import effects
 from bucketwise.queries.findings import findings_of
 
@@ -21,9 +21,8 @@ def test_effects_agree_with_enumeration(way, rng):
     evidence, (target,) = random_evidence(rng, model, 0.5), random_names(rng, model, 1)
     if not oracle.probability(model, evidence):
         return
-    singly = mock.patch.object(effects, "_at_once", side_effect=bw.TooLarge(""))
-    at_once = mock.patch.object(effects, "COSTS", CostModel(planned_table=1))
-    with route(way, rng, model, "effects", evidence) as options, singly if way == "one at a time" else at_once:
+    with route(way, rng, model, "effects", evidence) as options:
+        options["parameters"] = options["parameters"]._replace(withdraw_at_once=way != "one at a time")
         found = bw.finding_effects(model, target, evidence, **options)
     assert len(found) == len(evidence)
     for finding, name in zip(findings_of(model, evidence), evidence, strict=True):
@@ -33,11 +32,10 @@ def test_effects_agree_with_enumeration(way, rng):
     assert list(found.shifts.values()) == sorted(found.shifts.values(), reverse=True)
 
 
-@pytest.mark.parametrize("seconds", [0, 1])
-def test_several_targets_are_taken_one_at_a_time(seconds):
+@pytest.mark.parametrize("at_once", [False, True])
+def test_several_targets_are_taken_one_at_a_time(at_once):
     net, seen, targets = bw.example("smoking"), {"Dyspnoea": "yes", "XRay": "yes"}, ["Cancer", "Bronchitis"]
-    with mock.patch.object(effects, "COSTS", CostModel(planned_table=seconds)):
-        found = bw.finding_effects(net, targets, seen)
+    found = bw.finding_effects(net, targets, seen, parameters=Parameters(withdraw_at_once=at_once))
     alone = {name: bw.finding_effects(net, name, seen) for name in targets}
     for label, shift in found.shifts.items():
         assert shift == pytest.approx(sum(each.shifts[label] for each in alone.values()))

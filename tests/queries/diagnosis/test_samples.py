@@ -2,7 +2,6 @@ import csv
 import math
 import pickle
 from collections import Counter
-from unittest import mock
 
 import numpy as np
 import oracle
@@ -12,7 +11,7 @@ from routes import ROUTES, route
 from strategies import grid, random_evidence, random_network, randoms
 
 import bucketwise as bw
-from bucketwise.queries.diagnosis import samples
+from bucketwise.engine.parameters import Parameters
 
 
 def fits(counts, chances):
@@ -48,8 +47,8 @@ def test_the_fit_is_close_and_a_slightly_wrong_one_is_noticed():
 
 def test_successive_cases_and_batches_are_independent():
     net, seen = bw.example("smoking"), {"XRay": "yes"}
-    with mock.patch.object(samples, "BATCH_BYTES", 94 * 500):
-        cases = list(bw.sample(net, 20_001, seen, seed=3, variables=["Cancer", "Dyspnoea"]).rows())
+    small = Parameters(sample_bytes=94 * 500)
+    cases = list(bw.sample(net, 20_001, seen, seed=3, variables=["Cancer", "Dyspnoea"], parameters=small).rows())
     single = oracle.posterior(net, ["Cancer", "Dyspnoea"], seen)
     pairs = {(a, b): single[a] * single[b] for a in single for b in single}
     assert len(cases) == 20_001

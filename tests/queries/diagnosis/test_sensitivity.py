@@ -2,17 +2,15 @@ import math
 import pickle
 from collections import defaultdict
 from fractions import Fraction
-from unittest import mock
 
 import numpy as np
 import oracle
 import pytest
 from hypothesis import given, settings
 from routes import ROUTES, route
-from strategies import grid, random_bayesian_network, random_evidence, random_names, randoms
+from strategies import as_chain, grid, random_bayesian_network, random_evidence, random_names, randoms
 
 import bucketwise as bw
-from bucketwise.models import structured
 from bucketwise.models.parameters import parameters_of
 
 
@@ -148,7 +146,9 @@ def test_noisy_parameters_agree_with_differences(descending, seen):
 
     def network(numbers):
         effects = {cause: numbers[cause.name] for cause in causes}
-        return bw.BayesianNetwork([*priors, bw.noisy_max(child, effects, numbers["leak"], descending=descending)])
+        return bw.BayesianNetwork(
+            [*priors, as_chain(bw.noisy_max(child, effects, numbers["leak"], descending=descending))]
+        )
 
     def moved(key, at, by):
         table = numbers[key].copy()
@@ -156,8 +156,7 @@ def test_noisy_parameters_agree_with_differences(descending, seen):
         table[at] = numbers[key][at] + by
         return oracle.posterior(network(numbers | {key: table}), ["c1"], {"child": seen})["2",]
 
-    with mock.patch.object(structured.Chain, "is_small", False):
-        found = bw.sensitivity(network(numbers), {"c1": "2"}, {"child": seen})
+    found = bw.sensitivity(network(numbers), {"c1": "2"}, {"child": seen})
     leak, effects = found.noisy["child"]
     for key, table in (effects | {"leak": leak}).items():
         for at in np.ndindex(table.values.shape):

@@ -24,8 +24,7 @@ from strategies import PALETTES, random_bayesian_network, random_evidence, rando
 import bucketwise as bw
 from bucketwise import DynamicNetwork, Factor, Variable, fit, lagged
 from bucketwise.engine.execution import batches
-from bucketwise.engine.options import Tuning
-from bucketwise.queries.learning import expectation, fitting, steps
+from bucketwise.engine.parameters import Parameters
 
 SMOKING = bw.example("smoking")
 
@@ -38,9 +37,9 @@ def sampled(model, rows, seed=0):
     return bw.sample(model, rows, seed=seed).to_frame()[list(model.names)].astype(object)
 
 
-def quietly(patch, *arguments, **more):
+def quietly(parameters, *arguments, **more):
     """Without the random start, which an enumeration cannot follow."""
-    patch.setattr(fitting, "SPREAD", 0)
+    more["parameters"] = parameters._replace(hidden_spread=0)
     with warnings.catch_warnings(action="ignore"):
         return fit(*arguments, **more)
 
@@ -62,12 +61,13 @@ def test_a_round_equals_enumeration_and_no_round_lowers_the_objective(rng):
     if not possible or not any(rows):
         return
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(expectation, "MERGED_ROWS", rng.choice([7, 100]))
-        patch.setattr(expectation, "LEAST_COUNTED_ROWS", rng.choice([1, 100]))
+        parameters = Parameters(
+            merged_rows=rng.choice([7, 100]), least_counted_rows=rng.choice([1, 100]), logarithms=rng.random() < 0.3
+        )
         if rng.random() < 0.2:
             patch.setattr(batches, "plan_batch", lambda *_: None)
-        more = {"prior": prior, "fixed": fixed, "zeros": "keep", "tuning": Tuning(logarithms=rng.random() < 0.3)}
-        one, many = (quietly(patch, model, table, shared, rounds=rounds, **more) for rounds in (1, 6))
+        more = {"prior": prior, "fixed": fixed, "zeros": "keep"}
+        one, many = (quietly(parameters, model, table, shared, rounds=rounds, **more) for rounds in (1, 6))
     assert one.history[0] == pytest.approx(sum(log10 for log10, _ in possible), abs=1e-9)
     assert one.impossible_rows == tuple(at for at, row in enumerate(rows) if not known[str(row)][1])
     for name in model.names:
@@ -95,9 +95,8 @@ def test_a_round_on_a_dynamic_network_ties_the_counts_of_the_unrolled_one(rng):
                 counts[template] += found[at_step(dynamic, name, step)] * (not step or name not in dynamic.static)
     if pd.concat(tables)[names].isna().all(axis=None):
         return
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(steps, "MOST_STRETCH_ROWS", rng.choice([2, 100]))
-        one, many = (quietly(patch, dynamic, pd.concat(tables), prior=prior, sequence="id", rounds=n) for n in (1, 4))
+    parameters = Parameters(stretch_rows=rng.choice([2, 100]))
+    one, many = (quietly(parameters, dynamic, pd.concat(tables), prior=prior, sequence="id", rounds=n) for n in (1, 4))
     assert one.history[0] == pytest.approx(log10, abs=1e-10)
     for old, new, own in zip(dynamic.templates, one.model.templates, counts, strict=True):
         expected = old.table.values if old.table.names[-1] in one.kept else estimated(old.table, own, prior)

@@ -12,8 +12,7 @@ from strategies import random_names, randoms
 
 import bucketwise as bw
 from bucketwise import DynamicNetwork, Factor, Variable, lagged, track
-from bucketwise.engine.options import Tuning
-from bucketwise.queries.learning import steps, tracking
+from bucketwise.engine.parameters import Parameters
 
 RAIN, UMBRELLA = Variable("Rain", ["no", "yes"]), Variable("Umbrella", ["no", "yes"])
 SENSOR = Factor([RAIN, UMBRELLA], [[0.8, 0.2], [0.1, 0.9]])
@@ -44,10 +43,8 @@ def test_tracking_equals_queries_on_the_unrolled_network(rng):
         if rng.random() < 0.2:
             rng.choice(rows)[names[0]] = rng.choice(dynamic.variable(names[0]).states)
         tables.append(with_gaps(rng, rows, names, (0, 0, 0, 0.3)).assign(id=number))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(steps, "MOST_STRETCH_ROWS", rng.choice([1, 3, 100]))
-        tuning = Tuning(logarithms=rng.random() < 0.3)
-        found = track(dynamic, pd.concat(tables), targets, smooth=smooth, sequence="id", tuning=tuning)
+    parameters = Parameters(stretch_rows=rng.choice([1, 3, 100]), logarithms=rng.random() < 0.3)
+    found = track(dynamic, pd.concat(tables), targets, smooth=smooth, sequence="id", parameters=parameters)
     for number, table in enumerate(tables):
         check_sequence(dynamic, table[names], targets, found[found["id"] == number], smooth)
 
@@ -68,12 +65,13 @@ def test_gaps_at_the_end_are_predictions_in_a_table_of_the_same_kind(make):
 
 
 @pytest.mark.parametrize("smooth", [False, True])
-def test_a_belief_comes_back_from_far_below_the_range_of_a_double(monkeypatch, smooth):
-    monkeypatch.setattr(tracking, "FILTERED_ENTRIES", 600)
-    monkeypatch.setattr(steps, "SMOOTHED_ENTRIES", 600)
+def test_a_belief_comes_back_from_far_below_the_range_of_a_double(smooth):
+    short = Parameters(filtered_entries=600, smoothed_entries=600)
     sensor = Factor([RAIN, UMBRELLA], [[0.9, 0.1], [0.1, 0.9]])
     lasting = DynamicNetwork([Factor(RAIN, [0.25, 0.75]), sensor], static="Rain")
-    found = track(lasting, pd.DataFrame({"Umbrella": ["no"] * 1000 + ["yes"] * 1000}), "Rain", smooth=smooth)
+    found = track(
+        lasting, pd.DataFrame({"Umbrella": ["no"] * 1000 + ["yes"] * 1000}), "Rain", smooth=smooth, parameters=short
+    )
     assert found["P(Rain=yes)"].iloc[0 if smooth else -1] == pytest.approx(0.75, rel=1e-8)
     assert found["log10_evidence"].iloc[-1] == pytest.approx(1000 * math.log10(0.09))
 

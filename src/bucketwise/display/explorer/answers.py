@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -18,6 +17,7 @@ from bucketwise.display.traces.formulas import Entry, Writer
 from bucketwise.display.traces.notation import HTML
 from bucketwise.display.traces.records import Role, Step
 from bucketwise.display.traces.tracing import trace
+from bucketwise.engine.budget import Budget
 from bucketwise.engine.options import Options
 from bucketwise.errors import BucketwiseError, ImpossibleEvidence, QueryError, TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
@@ -110,9 +110,9 @@ def explanation(explorer: Explorer, asked: Json) -> Json:
 
 def options(explorer: Explorer, asked: Json) -> Json:
     """For each decision of a diagram, the expected utility of taking each option now, first taken first."""
-    (model, evidence, _), found, deadline = explorer.case(asked), [], time.monotonic() + OPTIONS_SECONDS
+    (model, evidence, _), found, budget = explorer.case(asked), [], Budget(seconds=OPTIONS_SECONDS)
     for name in model.decision_order if isinstance(model, InfluenceDiagram) else ():
-        if time.monotonic() > deadline:
+        if not budget.left:
             break
         explorer.give_way()
         others = {other: finding for other, finding in evidence.items() if other != name}

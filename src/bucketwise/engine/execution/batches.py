@@ -43,11 +43,6 @@ from bucketwise.threads import Pool
 
 Solve = Callable[[Problem, Settings], Outcome]
 
-# A thread takes about this much work at a time, so that handing it out costs little and an interrupt comes soon.
-TASK_SECONDS = 4e-3
-# Finding equal cases pays where a row takes longer than this.
-LEAST_MERGED_SECONDS = 10e-6
-
 
 class Answers(NamedTuple):
     """What a question asks for, by case. The last axis is the case, except in `counts`."""
@@ -73,7 +68,7 @@ def solve_cases(problem: Problem, cases: Cases, settings: Settings, solve: Solve
     if cases.rows <= 1 or cases.states.max(initial=GAP) == GAP:
         return solve_singly(problem, cases, settings, solve)
     rows = None
-    if cases.weights is None and row_seconds(problem, cases, settings) > LEAST_MERGED_SECONDS:
+    if cases.weights is None and row_seconds(problem, cases, settings) > settings.parameters.least_merged_row:
         cases, rows = cases.merged()
     plan = plan_batch(problem, cases, settings)
     answers = solve_blocks(problem, cases, plan, settings) if plan else solve_singly(problem, cases, settings, solve)
@@ -84,7 +79,7 @@ def forecast_cases(problem: Problem, cases: Cases, settings: Settings) -> Foreca
     """The cost of `solve_cases`. Where each case is a query of its own, the first stands for all."""
     cases = _without(cases, problem.findings.states)
     if cases.rows > 1 and cases.states.max(initial=GAP) > GAP:
-        if row_seconds(problem, cases, settings) > LEAST_MERGED_SECONDS:
+        if row_seconds(problem, cases, settings) > settings.parameters.least_merged_row:
             cases = cases.merged()[0]
         if plan := plan_batch(problem, cases, settings):
             return blocks_forecast(plan, cases.rows, settings)
@@ -134,7 +129,7 @@ def solve_blocks(problem: Problem, cases: Cases, plan: Plan, settings: Settings,
     each, blocks, workers = block_seconds(plan), ceil(cases.rows / block_length(plan)), workers_for(plan, settings)
     seconds = each * blocks / workers
     if settings.client is None:
-        together = max(1, int(TASK_SECONDS / each))
+        together = max(1, int(settings.parameters.thread_task / each))
         workers = min(workers, ceil(blocks / together))
         work = _Blocks(problem, plan, replace(settings, threads=max(1, settings.threads // workers)))
     else:
@@ -211,7 +206,7 @@ class _Blocks:
             rows.send(*sent)
         if not hasattr(self.own, "executor"):
             self.own.executor = NativeExecutor(plan.program, settings.threads, first_domain(question, settings))
-        watch = None if settings.deadline == inf else lambda _: settings.check_deadline()
+        watch = (lambda _: settings.budget.check()) if settings.budget.has_deadline else None
         self.own.executor.run(
             problem.model, plan.reduced.more_tables(problem), problem.findings.states, watch, feed=rows
         )
@@ -219,8 +214,7 @@ class _Blocks:
 
 
 def _on_worker(settings: Settings) -> Settings:
-    """The caller keeps the deadline, since a worker has another clock."""
-    return replace(settings, threads=1, progress=False, client=None, workers=1, deadline=inf)
+    return replace(settings, threads=1, progress=False, client=None, workers=1)
 
 
 def _in_parts(
@@ -255,7 +249,7 @@ def _in_parts(
                 answers.put(rows, part)
             answers.counts[:] += part.counts
             if done < len(parts):
-                settings.check_deadline()
+                settings.budget.check()
             if show and done % (1 + len(parts) // 200) == 0:
                 show(done / len(parts))
     return _finished(work.problem, cases, answers)

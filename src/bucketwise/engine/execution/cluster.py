@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 import pickle
 from collections import deque
@@ -15,15 +14,13 @@ from bucketwise.errors import BucketwiseError, QueryError
 
 Result = TypeVar("Result")
 
-# A task should be long against Dask's cost for one, but short enough to balance the load and to lose little with a
-# worker that dies.
-TASK_SECONDS, TASKS_FOR_WORKER = 1.0, 8
+TASKS_FOR_WORKER = 8
 WAITING_FOR_WORKER = 4
 
 
 def tasks_wanted(seconds: float, settings: Settings) -> float:
     """Into how many tasks to divide a job that takes this long on the whole cluster."""
-    return settings.workers * max(TASKS_FOR_WORKER, seconds / TASK_SECONDS)
+    return settings.workers * max(TASKS_FOR_WORKER, seconds / settings.parameters.cluster_task)
 
 
 def map_tasks(
@@ -58,11 +55,11 @@ def map_tasks(
 def _result(future: Any, settings: Settings) -> Any:
     while True:
         try:
-            return future.result(None if settings.deadline == math.inf else min(settings.seconds_left, 1) + 0.01)
+            return future.result(min(settings.budget.left, 1) + 0.01 if settings.budget.has_deadline else None)
         except TimeoutError:
             if future.status == "error":
                 raise
-            settings.check_deadline()
+            settings.budget.check()
 
 
 def _check_workers(client: Any) -> None:

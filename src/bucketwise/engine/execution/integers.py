@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from bucketwise.algebra.scaled import Scaled
+from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution import progress
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.execution.residues import each_prime, from_residues, prime_count, primes_for
@@ -16,15 +18,23 @@ from bucketwise.engine.problems.problem import SUM, Problem
 
 # This many leading bits of the rounded run are relied on; about 40 are right.
 TRUSTED_BITS = 16
-# A forecast makes the rounded run if it takes less than this for each step. Planning has then cost more.
-CHEAP_STEP_SECONDS = 2e-6
 
 
-def exact_outcome(problem: Problem, plan: Plan, settings: Settings) -> Outcome:
-    """The outcome of a problem whose tables hold whole numbers."""
+def rounded_value(problem: Problem, plan: Plan, settings: Settings) -> Scaled:
     require_time_left(plan.forecast, settings)
     with progress.reporting(settings, plan.forecast.estimated_seconds) as report:
-        rounded = execute(problem, plan, settings, report).value
+        rounded: Scaled = execute(problem, plan, settings, report).value
+    return rounded
+
+
+def residues_forecast(plan: Plan, rounded: Scaled, settings: Settings) -> Forecast:
+    """The cost of the runs that must follow the rounded one."""
+    return _repeated(plan, _prime_count(rounded.exponent if rounded else 0), settings)
+
+
+def exact_outcome(problem: Problem, plan: Plan, settings: Settings, rounded: Scaled | None = None) -> Outcome:
+    """The outcome of a problem whose tables hold whole numbers. A caller may bring its `rounded_value`."""
+    rounded = rounded_value(problem, plan, settings) if rounded is None else rounded
     if not rounded or rounded.exponent <= TRUSTED_BITS:
         return Outcome(round(float(rounded)))
     primes = primes_for(int(rounded.exponent) - TRUSTED_BITS + 2)
@@ -38,14 +48,17 @@ def exact_outcome(problem: Problem, plan: Plan, settings: Settings) -> Outcome:
 def exact_forecast(problem: Problem, plan: Plan, settings: Settings) -> Forecast:
     """The cost of `exact_outcome`. It `fits` if the rounded run does, since only that tells how many must follow."""
     reduced = plan.reduced
-    if plan.forecast.estimated_seconds < CHEAP_STEP_SECONDS * len(plan.program):
+    if plan.forecast.estimated_seconds < COSTS.lowered_step * len(plan.program):  # planning has cost more than the run
         bits = execute(problem, plan, settings, None).value.exponent
     else:
         summed = (v for v, level in enumerate(reduced.levels) if level >= 0 and reduced.operators[level] is SUM)
         bits = sum(math.log2(reduced.sizes[variable]) for variable in summed)
         bits += sum(math.log2(table.max() or 1) for table in reduced.tables(problem)) + 1
-    runs = 1 + (prime_count(int(bits) + 2 - TRUSTED_BITS) if bits > TRUSTED_BITS else 0)
-    return replace(_repeated(plan, runs, settings), fits=True)
+    return replace(_repeated(plan, 1 + _prime_count(bits), settings), fits=True)
+
+
+def _prime_count(bits: float) -> int:
+    return prime_count(int(bits) + 2 - TRUSTED_BITS) if bits > TRUSTED_BITS else 0
 
 
 def _repeated(plan: Plan, runs: int, settings: Settings) -> Forecast:

@@ -28,7 +28,7 @@ def assignments(problem: Problem, plan: Plan, settings: Settings) -> Iterator[li
         if states[: len(listed)] == done:
             continue
         conditioned = dict(zip(plan.cutset, states, strict=True))
-        settings.check_deadline()
+        settings.budget.check()
         with progress.reporting(settings, plan.forecast.estimated_seconds / plan.forecast.slices) as report:
             if not run_plan(problem, plan, executor, conditioned, report).possible:
                 continue

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf, isfinite
-from time import monotonic
 
 import numpy as np
 
@@ -14,14 +13,14 @@ from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution.native import NativeExecutor, first_domain
 from bucketwise.engine.options import Settings
 from bucketwise.engine.ordering.heuristics import Candidate
+from bucketwise.engine.planning.forecast import granted
 from bucketwise.engine.planning.planner import compile_plan
 from bucketwise.engine.planning.plans import Plan
-from bucketwise.engine.problems.problem import Arithmetic, MiniBuckets, Problem, Question
+from bucketwise.engine.problems.problem import SUM, Arithmetic, MiniBuckets, Problem, Question
 from bucketwise.engine.problems.reduced import ReducedProblem
 
 # Added to a bound for each step and for each unit of the tables' size, so that rounding cannot put it below the truth.
 ROUNDING, TABLE_ROUNDING = 1e-13, 1e-11
-FIRST_ENTRIES, GROWTH = 64, 8
 
 
 def end_to_end(tables: Sequence[Table]) -> tuple[Table, Table]:
@@ -59,8 +58,8 @@ class MiniBucketBound:
         """It is made whatever it would cost to run."""
         if assigned not in self.plans:
             order = Candidate([variable for variable in self.order if variable not in assigned], 0, 0, 0)
-            unlimited = replace(self.settings, order=None, memory=inf, time_limit=inf, client=None)
-            self.plans[assigned] = compile_plan(self.question, self.reduced, order, unlimited)
+            unlimited = replace(self.settings.within(memory=inf, limit=inf), order=None, client=None)
+            self.plans[assigned] = granted(compile_plan(self.question, self.reduced, order, unlimited), unlimited)
         return self.plans[assigned]
 
     @property
@@ -70,51 +69,23 @@ class MiniBucketBound:
         return tree is not None and all(len(bucket.sent) <= 1 for bucket in tree.buckets)
 
     def fits(self, assigned: tuple[int, ...] = ()) -> bool:
-        return self.plan(assigned).program.peak_bytes <= self.settings.memory
+        return self.plan(assigned).program.peak_bytes <= self.settings.budget.memory
+
+    def seconds(self, assigned: tuple[int, ...] = ()) -> float:
+        """About how long one bound takes. In logarithms, a sum is far slower than the plan's forecast."""
+        cost, reduced = self.plan(assigned).forecast, self.reduced
+        sums = any(reduced.operators[level] is SUM for level in set(reduced.levels) if level >= 0)
+        slowed = cost.operations * COSTS.logarithmic_sum / self.settings.threads**COSTS.thread_scaling
+        return cost.estimated_seconds + (slowed if sums else 0)
 
     def upper(self, states: Mapping[int, int]) -> float:
         """A natural logarithm, or a score, that the value with these states is not above."""
-        if not self.fits(tuple(states)):
+        if not self.fits(assigned := tuple(states)):
             return inf
-        reduced, problem, settings, program = (
-            self.reduced,
-            self.problem,
-            self.settings,
-            self.plan(tuple(states)).program,
-        )
+        reduced, problem, settings, program = self.reduced, self.problem, self.settings, self.plan(assigned).program
+        settings.budget.spend(self.seconds(assigned))
         executor = NativeExecutor(program, settings.threads, first_domain(self.question, settings))
         graph, all_states = reduced.base or problem.model, {**reduced.states(problem), **states}
-        executor.run(graph, reduced.more_tables(problem), all_states, lambda _: settings.check_deadline())
+        executor.run(graph, reduced.more_tables(problem), all_states, lambda _: settings.budget.check())
         value = sum(executor.results.number(0))
         return value + (abs(value) + len(program)) * ROUNDING + self.allowance if isfinite(value) else value
-
-
-class Ladder:
-    """Bounds from ever larger mini-buckets."""
-
-    def __init__(self, problem: Problem, settings: Settings) -> None:
-        self.problem, self.settings = problem, settings
-        self.rungs: list[tuple[float, float]] = []  # the entries of a mini-bucket, and the seconds of one run
-        self.seconds = 0.0  # spent in all
-        self.has_ended = False
-
-    @property
-    def entries(self) -> float:
-        """Of the next rung's mini-buckets."""
-        return float(FIRST_ENTRIES * GROWTH ** len(self.rungs))
-
-    def next_seconds(self, reduced: ReducedProblem) -> float:
-        if self.has_ended:
-            return inf
-        return COSTS.mini_bucket * len(reduced.scopes) + (GROWTH * self.rungs[-1][1] if self.rungs else 0)
-
-    def climb(self, reduced: ReducedProblem, order: Sequence[int]) -> float:
-        """The next bound, or infinity if it does not fit the memory."""
-        began = monotonic()
-        bound = MiniBucketBound(self.problem, reduced, order, MiniBuckets(entries=self.entries), self.settings)
-        self.has_ended = bound.is_exact or not bound.fits()
-        planned, upper = monotonic(), bound.upper({})
-        if upper < inf:
-            self.rungs.append((self.entries, monotonic() - planned))
-        self.seconds += monotonic() - began
-        return upper

@@ -21,7 +21,7 @@ def first_domain(question: Question, settings: Settings) -> Domain:
     if question.arithmetic is Arithmetic.SCORES:
         return ADDITIVE
     exact = question.arithmetic is Arithmetic.INTEGERS
-    return LOGARITHMIC if question.mini_buckets or (settings.tuning.logarithms and not exact) else LINEAR
+    return LOGARITHMIC if question.mini_buckets or (settings.parameters.logarithms and not exact) else LINEAR
 
 
 class NativeExecutor:

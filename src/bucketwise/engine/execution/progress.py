@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,7 +20,7 @@ LEAST_SHOWN_SECONDS = 0.7
 
 def wanted(settings: Settings, seconds: float) -> bool:
     """Whether a run that is forecast to take this long needs `reporting` at all."""
-    return settings.deadline < math.inf or _is_shown(settings, seconds)
+    return settings.budget.has_deadline or _is_shown(settings, seconds)
 
 
 @contextmanager
@@ -30,11 +29,11 @@ def reporting(settings: Settings, seconds: float, label: str = "Eliminating") ->
     with showing(settings, seconds, label) as show:
 
         def report(done: float) -> None:
-            settings.check_deadline()
+            settings.budget.check()
             if show:
                 show(done)
 
-        yield report if settings.deadline < math.inf else show
+        yield report if settings.budget.has_deadline else show
 
 
 @contextmanager

@@ -23,7 +23,7 @@ def each_prime(primes: Sequence[int], cost: Forecast, settings: Settings) -> Ite
     require_time_left(cost, settings)
     with progress.reporting(settings, cost.estimated_seconds) as report:
         for done, prime in enumerate(primes):
-            settings.check_deadline()
+            settings.budget.check()
             yield prime, progress.part(report, done / len(primes), 1 / len(primes))
 
 

@@ -4,14 +4,30 @@ from __future__ import annotations
 
 from functools import reduce
 
+from bucketwise.algebra.scaled import Scaled
 from bucketwise.engine.execution import progress
 from bucketwise.engine.execution.native import NativeExecutor, first_domain
 from bucketwise.engine.execution.outcome import Outcome, multiplied
 from bucketwise.engine.execution.progress import Report
 from bucketwise.engine.execution.reading import run_plan
 from bucketwise.engine.options import Settings
+from bucketwise.engine.planning.forecast import require_time_left
 from bucketwise.engine.planning.plans import Plan
-from bucketwise.engine.problems.problem import Problem
+from bucketwise.engine.problems.problem import Arithmetic, Problem
+
+
+def eliminated(problem: Problem, plan: Plan, settings: Settings, rounded: Scaled | None = None) -> Outcome:
+    """The exact answer by a plan, within the time limit and with a progress bar. A count may have been `rounded`."""
+    if problem.question.arithmetic is Arithmetic.INTEGERS:
+        from bucketwise.engine.execution.integers import exact_outcome
+
+        return exact_outcome(problem, plan, settings, rounded)
+    seconds = plan.forecast.estimated_seconds
+    if not progress.wanted(settings, seconds):
+        return execute(problem, plan, settings, None)
+    require_time_left(plan.forecast, settings, problem.question.advice)
+    with progress.reporting(settings, seconds) as report:
+        return execute(problem, plan, settings, report)
 
 
 def execute(
@@ -20,6 +36,7 @@ def execute(
     """Run a plan. An integer value comes out rounded, or with a `modulus` congruent to the exact one."""
     if plan.parts:
         return _in_parts(problem, plan, settings, report, modulus, seed)
+    settings.budget.spend(plan.forecast.estimated_seconds)
     if plan.cutset:
         from bucketwise.engine.execution.slices import run_slices
 

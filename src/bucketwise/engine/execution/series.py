@@ -23,7 +23,7 @@ def solve_each(
     require_time_left(chosen.forecast, settings)
     with progress.reporting(settings, chosen.forecast.estimated_seconds) as report:
         for done in range(runs):
-            settings.check_deadline()
+            settings.budget.check()
             problem = next(remaining) if done else first
             if chosen.reduced.simplified and problem.findings is not first.findings:
                 chosen = plan(problem, settings)

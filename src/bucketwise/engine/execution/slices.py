@@ -70,7 +70,7 @@ def run_slices(
 ) -> Outcome:
     """The outcome of a plan that has a cutset, here or on the cluster."""
     job = Job(problem, plan, settings, modulus, seed)
-    outcome = Search(job).under({}, report) if settings.client is None else _on_cluster(job, report)
+    outcome = SliceTree(job).under({}, report) if settings.client is None else _on_cluster(job, report)
     return outcome or Outcome(0 if modulus else -inf if problem.question.arithmetic is Arithmetic.SCORES else ZERO)
 
 
@@ -82,7 +82,7 @@ def _on_cluster(job: Job, report: Report | None) -> Outcome | None:
     wanted = tasks_wanted(plan.forecast.estimated_seconds, settings)
     sizes = [plan.reduced.sizes[variable] for variable in plan.cutset]
     del sizes[next((depth for depth in range(1, len(sizes)) if prod(sizes[:depth]) >= wanted), len(sizes)) :]
-    remote = job._replace(settings=replace(settings, threads=1, progress=False, client=None, deadline=inf))
+    remote = job._replace(settings=replace(settings, threads=1, progress=False, client=None))
     results = map_tasks(partial(_task, remote), ((start, incumbent) for start in product(*map(range, sizes))), settings)
 
     def watched() -> Iterator[Outcome | None]:
@@ -106,10 +106,10 @@ def _on_cluster(job: Job, report: Report | None) -> Outcome | None:
 
 
 def _task(job: Job, start: tuple[int, ...], incumbent: float) -> Outcome | None:
-    return Search(job, incumbent).under(dict(zip(job.plan.cutset, start, strict=False)), None)
+    return SliceTree(job, incumbent).under(dict(zip(job.plan.cutset, start, strict=False)), None)
 
 
-class Search:
+class SliceTree:
     """One arena, and what is known so far: `incumbent` is the logarithm of a value that some assignment reaches."""
 
     def __init__(self, job: Job, incumbent: float = -inf) -> None:
@@ -118,7 +118,7 @@ class Search:
         self.executor = NativeExecutor(
             plan.program, settings.threads, first_domain(problem.question, settings), modulus
         )
-        self.worth_testing = 1e-6 if settings.tuning.skip_slices else WORTH_TESTING
+        self.worth_testing = 1e-6 if settings.parameters.skip_slices else WORTH_TESTING
         self.slice_seconds = sum(plan.program.cost(False)[1:]) + COSTS.slice
         self.sweep_seconds = sweep_seconds(problem, plan.reduced)
         self.dual_bounds = only_maximises(problem, plan.reduced)
@@ -205,7 +205,11 @@ class Search:
         problem, plan, settings = self.job[:3]
         tables = plan.reduced.tables(problem)
         copies = sum(table.nbytes + 100 for table in tables) * (len(plan.cutset) + 2)
-        if problem.question.derivatives or problem.question.rule or copies > max(COPIES_BYTES, settings.memory / 10):
+        if (
+            problem.question.derivatives
+            or problem.question.rule
+            or copies > max(COPIES_BYTES, settings.budget.memory / 10)
+        ):
             return None
         zero = problem.question.arithmetic.zero
         useful = self.dual_bounds or any(table.min() == zero for table in tables)
@@ -219,7 +223,7 @@ class Search:
         building = buckets * len(plan.cutset) * COSTS.mini_bucket
         if problem.question.best != 1 or self._seconds({}) < self.worth_testing * building:
             return None
-        room = min(settings.memory - plan.program.peak_bytes, plan.program.peak_bytes / 10)
+        room = min(settings.budget.memory - plan.program.peak_bytes, plan.program.peak_bytes / 10)
         entries = min(room / 100, self.slice_seconds / (self.worth_testing * buckets * COSTS.mini_bucket_entry))
         limits = MiniBuckets(entries=entries)
-        return MiniBucketBound(problem, plan.reduced, plan.order.order, limits, replace(settings, memory=room))
+        return MiniBucketBound(problem, plan.reduced, plan.order.order, limits, settings.within(memory=room))

@@ -20,8 +20,8 @@ from bucketwise.engine.options import Settings
 from bucketwise.engine.ordering.heuristics import Candidate
 from bucketwise.engine.planning import planner
 from bucketwise.engine.planning.cache import Cache
-from bucketwise.engine.planning.forecast import Forecast, refusal
-from bucketwise.engine.planning.orders import first_order, improved
+from bucketwise.engine.planning.forecast import Forecast, Refusal, granted
+from bucketwise.engine.planning.orders import HOPELESS_WORK, first_order, improved
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.engine.problems.reduced import ReducedProblem, select
@@ -109,10 +109,10 @@ class _Ordered:
                     reduced, sizes=[*reduced.sizes[:row], length], levels=[*reduced.levels[:row], KEPT], keep=(row,)
                 )
             # A block is never sliced, and blocks run side by side, each on one thread.
-            unsliced = replace(settings, memory=inf, time_limit=inf, threads=1, client=None, workers=1)
+            unsliced = replace(settings.within(memory=inf, limit=inf), threads=1, client=None, workers=1)
             # A message passes through the rows one by one, so what no row changes is computed once for them all.
             question = problem.question._replace(repeated=bool(problem.question.keep))
-            plans[length] = planner.compile_plan(question, reduced, self.order, unsliced)
+            plans[length] = granted(planner.compile_plan(question, reduced, self.order, unsliced), settings)
         return plans[length]
 
 
@@ -122,10 +122,12 @@ _ordered: Cache[_Ordered] = Cache()
 def plan_batch(problem: Problem, cases: Cases, settings: Settings) -> Plan | None:
     """The plan for blocks of these cases. None if a query for each case is cheaper, or if a row does not fit."""
     ordered = _ordered_for(problem, cases, settings)
-    if ordered.order.work > planner.HOPELESS_WORK or _singly_is_cheaper(problem, cases, ordered, settings):
+    if ordered.order.work > HOPELESS_WORK or _singly_is_cheaper(problem, cases, ordered, settings):
         return None
     plan = plan_blocks(problem, cases, settings)
-    fits = plan.program.peak_bytes <= settings.memory and plan.forecast.estimated_seconds <= settings.time_limit
+    fits = (
+        plan.program.peak_bytes <= settings.budget.memory and plan.forecast.estimated_seconds <= settings.budget.limit
+    )
     return plan if fits or block_length(plan) > 1 else None
 
 
@@ -135,10 +137,9 @@ def plan_blocks(problem: Problem, cases: Cases, settings: Settings, longest: int
     if ordered.order.work > LEAST_SEARCHED_WORK and cases.rows > 8 * ordered.searched_for:
         better = improved(ordered.reduced.graph(), ordered.order, settings, cases.rows / settings.threads / 2)
         ordered.order, ordered.plans, ordered.searched_for = better, {}, cases.rows
-    planner.refuse_hopeless(ordered.order, settings)
 
     single = ordered.plan(problem, 1, settings)
-    row_bytes, room = single.program.peak_bytes, settings.memory / settings.threads
+    row_bytes, room = single.program.peak_bytes, settings.budget.memory / settings.threads
     for length in reversed(BLOCK_LENGTHS[1:]):
         # A short block gains more from its full vectors and its fewer steps than it loses in the outer cache.
         cache_bytes = CACHE_BYTES if length > 24 else OUTER_CACHE_BYTES
@@ -158,7 +159,7 @@ def workers_for(plan: Plan, settings: Settings) -> int:
     """How many blocks run at once."""
     if settings.client is not None:
         return settings.workers
-    return int(max(1, min(settings.threads, settings.memory / max(plan.program.peak_bytes, 1))))
+    return int(max(1, min(settings.threads, settings.budget.memory / max(plan.program.peak_bytes, 1))))
 
 
 def blocks_forecast(plan: Plan, rows: int, settings: Settings) -> Forecast:
@@ -166,15 +167,15 @@ def blocks_forecast(plan: Plan, rows: int, settings: Settings) -> Forecast:
     workers = max(1, min(blocks, workers_for(plan, settings)))
     size = plan.forecast.peak_bytes * (workers if settings.client is None else 1)
     seconds = plan.forecast.estimated_seconds + block_seconds(plan) * max(blocks / workers - 1, 0)
-    fits = size <= settings.memory and seconds <= settings.time_limit
+    fits = size <= settings.budget.memory and seconds <= settings.budget.limit
     return Forecast(plan.forecast.induced_width, size, plan.forecast.operations * blocks, seconds, fits=fits)
 
 
 def require_room(plan: Plan, rows: int, settings: Settings) -> None:
     """Refuse blocks that do not fit. The default time limit is for one block, since a table may have any length."""
-    cost = blocks_forecast(plan, rows if settings.deadline < inf else 1, settings)
+    cost = blocks_forecast(plan, rows if settings.budget.has_deadline else 1, settings)
     if not cost.fits:
-        raise refusal(cost, settings)
+        raise Refusal(cost).error(settings.budget)
 
 
 def row_seconds(problem: Problem, cases: Cases, settings: Settings) -> float:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from bucketwise._native.planning import Program
 from bucketwise._native.runtime import instructions
+from bucketwise.engine.budget import Budget
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Settings
 from bucketwise.errors import TooLarge
 
 if TYPE_CHECKING:
     from bucketwise.algebra.semirings import Semiring
+
+Granted = TypeVar("Granted")
 
 OBJECT_BYTES = 64  # of an entry that is a Python object
 # A step on arrays holds its result, the next term and their sum, where a kernel holds the result alone.
@@ -93,37 +96,51 @@ def in_turn(costs: Sequence[Forecast], settings: Settings) -> Forecast:
 
 
 def _judged(width: int, size: float, operations: float, seconds: float, slices: int, settings: Settings) -> Forecast:
-    fits = size <= settings.memory and seconds <= settings.time_limit
+    fits = size <= settings.budget.memory and seconds <= settings.budget.limit
     return Forecast(width, whole(size), whole(operations), seconds, slices, fits)
+
+
+class Refusal(NamedTuple):
+    """That a run does not fit the limits. Inside the engine it is a value; a user gets its `error`."""
+
+    cost: Forecast
+    sliced: Forecast | None = None  # the cost within the memory limit, if that is in reach
+    advice: str = ""
+
+    def error(self, budget: Budget) -> TooLarge:
+        cost, sliced = replace(self.cost, fits=False), self.sliced
+        time_limit = f"the time limit is {seconds_text(budget.limit)}"
+        if (sliced or cost).estimated_seconds <= budget.limit:
+            time_limit += f", of which {seconds_text(budget.left)} are left"
+        if cost.peak_bytes > budget.memory:
+            text = (
+                f"this query needs about {bytes_text(cost.peak_bytes)} (induced width {cost.induced_width}, "
+                f"{count_text(cost.operations)} operations, {seconds_text(cost.estimated_seconds)}); "
+                f"the limit is {bytes_text(budget.memory)}."
+            )
+            if sliced and sliced.estimated_seconds > budget.limit:
+                text += f" In slices it takes at least {seconds_text(sliced.estimated_seconds)}; {time_limit}."
+            options = "--memory or --time-limit" if sliced else "--memory"
+        else:
+            text = (
+                f"this query takes about {seconds_text(cost.estimated_seconds)} (induced width {cost.induced_width}, "
+                f"{count_text(cost.operations)} operations, {bytes_text(cost.peak_bytes)}); {time_limit}."
+            )
+            options = "--time-limit"
+        return TooLarge(f"{text} {self.advice or 'Observe more variables'}, or raise {options}.", cost)
+
+
+def granted(found: Granted | Refusal, settings: Settings) -> Granted:
+    """What was asked for, or else `TooLarge`."""
+    if isinstance(found, Refusal):
+        raise found.error(settings.budget)
+    return found
 
 
 def require_time_left(cost: Forecast, settings: Settings, advice: str = "") -> None:
     """Refuse a run that no longer fits, now that planning has had its share of the time limit."""
-    if cost.peak_bytes > settings.memory or cost.estimated_seconds > settings.seconds_left:
-        raise refusal(replace(cost, fits=False), settings, advice=advice)
-
-
-def refusal(cost: Forecast, settings: Settings, sliced: Forecast | None = None, advice: str = "") -> TooLarge:
-    """The error for a query that does not fit. `sliced` is its cost within the memory limit, if that is in reach."""
-    time_limit = f"the time limit is {seconds_text(settings.time_limit)}"
-    if (sliced or cost).estimated_seconds <= settings.time_limit:
-        time_limit += f", of which {seconds_text(settings.seconds_left)} are left"
-    if cost.peak_bytes > settings.memory:
-        text = (
-            f"this query needs about {bytes_text(cost.peak_bytes)} (induced width {cost.induced_width}, "
-            f"{count_text(cost.operations)} operations, {seconds_text(cost.estimated_seconds)}); "
-            f"the limit is {bytes_text(settings.memory)}."
-        )
-        if sliced and sliced.estimated_seconds > settings.time_limit:
-            text += f" In slices it takes at least {seconds_text(sliced.estimated_seconds)}; {time_limit}."
-        options = "--memory or --time-limit" if sliced else "--memory"
-    else:
-        text = (
-            f"this query takes about {seconds_text(cost.estimated_seconds)} (induced width {cost.induced_width}, "
-            f"{count_text(cost.operations)} operations, {bytes_text(cost.peak_bytes)}); {time_limit}."
-        )
-        options = "--time-limit"
-    return TooLarge(f"{text} {advice or 'Observe more variables'}, or raise {options}.", cost)
+    if cost.peak_bytes > settings.budget.memory or cost.estimated_seconds > settings.budget.left:
+        raise Refusal(cost, advice=advice).error(settings.budget)
 
 
 def whole(number: float) -> int:

@@ -55,15 +55,15 @@ def lower(
     held = 8 * prod(reduced.sizes[variable] for variable in reduced.keep) if spread else 0
     # What depends on none of these is computed once: for all slices, or else for all queries.
     varying = [v for v, level in enumerate(levels) if level == ABSENT] if question.repeated and not cutset else cutset
-    room = settings.memory - held
+    room = settings.budget.memory - held
 
-    def written(spacing: float, generous: bool) -> Program:
-        """Being generous runs subtrees side by side and shares steps between slices. Both hold more tables at once."""
+    def written(spacing: float, is_roomy: bool) -> Program:
+        """With `is_roomy`, trade memory for speed: run subtrees in parallel, and share steps between slices."""
         builder, choices = Builder(reduced.sizes), bool(spacing and question.best)
-        waves = generous and settings.threads > 1
+        waves = is_roomy and settings.threads > 1
         outputs = tree.lower(builder, reduced.sources, marginals, leaves, choices, spacing, waves)
         traced = [] if choices else [MAX] if question.best else [SUM] if question.draws or question.listed else []
-        return builder.finish(outputs, traced, varying if generous else (), question.repeated and not cutset)
+        return builder.finish(outputs, traced, varying if is_roomy else (), question.repeated and not cutset)
 
     program, chosen_spacing = written(0, True), 0
     for spacing in (0, *CHECKPOINT_SPACINGS) if checkpointing else (0,):

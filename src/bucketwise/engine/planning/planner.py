@@ -2,35 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
 from bucketwise._native.ordering import ABSENT, KEPT
 from bucketwise._native.planning import Tree
-from bucketwise.engine.budget import Effort
+from bucketwise.engine.budget import Budget
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Settings
 from bucketwise.engine.ordering.heuristics import Candidate
+from bucketwise.engine.parameters import DEFAULTS
 from bucketwise.engine.planning.buckets import bucket_tree, one_message
 from bucketwise.engine.planning.cache import Cache
-from bucketwise.engine.planning.forecast import Forecast, array_operation_seconds, refusal, whole
-from bucketwise.engine.planning.fusing import FUSING_SHARE, fused
+from bucketwise.engine.planning.forecast import Forecast, Refusal, array_operation_seconds, granted, whole
+from bucketwise.engine.planning.fusing import fused
 from bucketwise.engine.planning.lowering import lower
 from bucketwise.engine.planning.minibuckets import partition
-from bucketwise.engine.planning.orders import first_order, improved, is_worth_improving
+from bucketwise.engine.planning.orders import HOPELESS_WORK, first_order, improved, is_worth_improving
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.engine.problems.reduced import ReducedProblem, select
 
-# An order with more work than this gets no program: no slicing brings it within reach.
-HOPELESS_WORK = 1e21
 ENTRIES_FOR_TABLE = 100  # the steps of one more small table take as long as this much work
-# A repeated query is planned as if it ran this many times, or for this long in all.
-REPEATED_CALLS, REPEATED_SECONDS = 1000, 1.0
-# The counted work for regrouping the steps of one order and choosing its slices. A time limit of hours buys more.
-COMPILING_SECONDS, LONG_COMPILING_SHARE = 6.0, 1 / 600
+ARENA_TABLES = 2  # an arena holds about this many tables as large as the largest message
 
 
 class Draft(NamedTuple):
@@ -38,7 +34,8 @@ class Draft(NamedTuple):
 
     reduced: ReducedProblem
     order: Candidate
-    plan: Plan | None = None  # an earlier one that serves as it is
+    plan: Plan | None = None  # one that serves as it is
+    is_rough: bool = False  # whether the order is hopeless, and so has not had the usual few attempts yet
 
 
 plans: Cache[Plan] = Cache()
@@ -46,15 +43,20 @@ plans: Cache[Plan] = Cache()
 templates: Cache[Plan] = Cache()
 
 
-def plan(problem: Problem, settings: Settings) -> Plan:
-    """The plan for a problem, or `TooLarge` if none is within the limits."""
-    if found := cached_plan(problem, settings):
-        return found
+def planned(problem: Problem, settings: Settings) -> Plan | Refusal:
+    """The plan for a problem, unless none is within the limits."""
+    if cached := cached_plan(problem, settings):
+        return cached
     if problem.question.rule is None:
         return completed(problem, drafted(problem, settings), settings)
-    found = problem.question.rule.plan(settings)
-    plans.keep(problem.model.structure, plan_key(problem, settings), found, len(found.program))
+    if isinstance(found := problem.question.rule.plan(settings), Plan):
+        plans.keep(problem.model.structure, plan_key(problem, settings), found, len(found.program))
     return found
+
+
+def plan(problem: Problem, settings: Settings) -> Plan:
+    """The plan for a problem, or else `TooLarge`."""
+    return granted(planned(problem, settings), settings)
 
 
 def cached_plan(problem: Problem, settings: Settings) -> Plan | None:
@@ -67,46 +69,69 @@ def cached_plan(problem: Problem, settings: Settings) -> Plan | None:
     if (found := plans.find(problem.model.structure, key)) is None:
         built_in = (problem.unobserved() if problem.question.repeated else problem).data()
         found = plans.find(problem.model, (key, built_in))
-    return found if found and found.forecast.estimated_seconds <= settings.time_limit else None
+    return found if found and found.forecast.estimated_seconds <= settings.budget.limit else None
 
 
 def plan_key(problem: Problem, settings: Settings) -> Hashable:
     """All that a plan depends on, beside the model's structure."""
     remote = settings.client is not None and settings.workers
-    return problem.shape(), settings.order, settings.memory, settings.threads, remote, settings.tuning
+    parameters = None if settings.parameters is DEFAULTS else settings.parameters  # the table is long to hash
+    return problem.shape(), settings.order, settings.budget.memory, settings.threads, remote, parameters
 
 
 def drafted(problem: Problem, settings: Settings) -> Draft:
-    """Prune, simplify where that pays, and find an order without the clock."""
+    """Prune, simplify where that pays, and find a first order."""
     reduced = select(problem)
     if problem.question.repeated:
         return _drafted_for_any_states(problem, reduced, settings)
     if template := templates.find(problem.model.structure, plan_key(problem, settings)):
-        simpler = _simplified(problem, reduced)
+        simpler = simplified(problem, reduced, settings)
         if simpler.shape() == template.reduced.shape():
             return Draft(simpler, template.order, plan=replace(template, reduced=simpler))
-    order = first_order(reduced.graph(), problem.names, settings)
-    if (
-        settings.order is None
-        and problem.question.simplifies
-        and simplifying_pays(problem, reduced, order.work, settings)
-    ):
-        simpler = simpler if template else _simplified(problem, reduced)
-        simpler_order = first_order(simpler.graph(), problem.names, settings)
+    plain = ordered(problem, reduced, settings)
+    if _may_simplify(problem, settings) and simplifying_pays(problem, reduced, plain.order.work, settings):
+        draft = ordered(problem, simpler if template else simplified(problem, reduced, settings), settings)
         # The plain problem serves other observed states too, so it stays unless the gain would pay again for each.
-        gain = order.work / 1.2 - simpler_order.work
-        if not problem.findings.states or simplifying_pays(problem, reduced, gain, settings):
-            return Draft(simpler, simpler_order)
-    return Draft(reduced, order)
+        gain = plain.order.work / 1.2 - draft.order.work
+        if not problem.findings.states or plain.is_rough or simplifying_pays(problem, reduced, gain, settings):
+            return draft
+    return plain
+
+
+def ordered(problem: Problem, reduced: ReducedProblem, settings: Settings) -> Draft:
+    """A hopeless order is left rough, since a search may answer in less time than a better one would take."""
+    order = first_order(reduced.graph(), problem.names, settings, rough=True)
+    return Draft(reduced, order, is_rough=settings.order is None and order.work > HOPELESS_WORK)
+
+
+def unordered(reduced: ReducedProblem) -> Draft:
+    """A rough draft that has cost nothing yet."""
+    return Draft(reduced, Candidate([], len(reduced.sizes), inf, inf), is_rough=True)
+
+
+def polished(problem: Problem, draft: Draft, settings: Settings) -> Draft:
+    """A rough draft with the usual care."""
+    reduced = draft.reduced
+    if (
+        not reduced.simplified
+        and _may_simplify(problem, settings)
+        and simplifying_pays(problem, reduced, inf, settings)
+    ):
+        reduced = simplified(problem, reduced, settings)
+    return Draft(reduced, first_order(reduced.graph(), problem.names, settings))
+
+
+def _may_simplify(problem: Problem, settings: Settings) -> bool:
+    return settings.order is None and problem.question.simplifies
 
 
 def _drafted_for_any_states(problem: Problem, reduced: ReducedProblem, settings: Settings) -> Draft:
     """The tables are simplified with the observed variables left in them, and the result is kept if it is cheaper."""
     order, observed = first_order(reduced.graph(), problem.names, settings), problem.findings.states
-    if settings.order is not None or settings.tuning.simplify is False:
+    if settings.order is not None or settings.parameters.simplify is False:
         return Draft(reduced, order)
     levels = [KEPT if variable in observed else level for variable, level in enumerate(reduced.levels)]
-    simpler = _simplified(problem.unobserved(), replace(reduced, levels=levels))
+    simpler = simplified(problem.unobserved(), replace(reduced, levels=levels), settings)
     simpler = replace(
         simpler,
         levels=[ABSENT if variable in observed else level for variable, level in enumerate(simpler.levels)],
@@ -114,16 +139,21 @@ def _drafted_for_any_states(problem: Problem, reduced: ReducedProblem, settings:
     )
     simpler_order = first_order(simpler.graph(), problem.names, settings)
     gains = simpler_order.work + ENTRIES_FOR_TABLE * (len(simpler.scopes) - len(reduced.scopes)) < order.work
-    return Draft(simpler, simpler_order) if gains or settings.tuning.simplify else Draft(reduced, order)
+    return Draft(simpler, simpler_order) if gains or settings.parameters.simplify else Draft(reduced, order)
 
 
-def completed(problem: Problem, draft: Draft, settings: Settings) -> Plan:
+def completed(problem: Problem, draft: Draft, settings: Settings) -> Plan | Refusal:
     """Search for a better order, compile it, and keep the plan for the next query."""
-    reduced, order, found = draft.reduced, draft.order, draft.plan
-    if found is None or found.forecast.estimated_seconds > settings.time_limit:
-        if is_worth_improving(order, settings, passes := _passes(problem.question, order)):
+    reduced, order, known, _ = polished(problem, draft, settings) if draft.is_rough else draft
+    found: Plan | Refusal
+    if known and known.forecast.estimated_seconds <= settings.budget.limit:
+        found = known
+    else:
+        if is_worth_improving(order, settings, passes := _passes(problem.question, order, settings)):
             order = improved(reduced.graph(), order, settings, passes)
         found = compile_plan(problem.question, reduced, order, settings)
+    if isinstance(found, Refusal):
+        return found
     key, steps = plan_key(problem, settings), len(found.program)
     if not reduced.simplified:
         plans.keep(problem.model.structure, key, found, steps)
@@ -135,20 +165,20 @@ def completed(problem: Problem, draft: Draft, settings: Settings) -> Plan:
 
 
 def draft_seconds(question: Question, draft: Draft) -> float:
-    """About how long elimination along the draft's order would take."""
+    """About how long elimination along the draft's order would take, in all its passes."""
     if draft.plan:
         return draft.plan.forecast.estimated_seconds
-    return draft.order.work * COSTS.entry * _slowness(question)
+    return _order_seconds(question, draft.order)
 
 
 def simplifying_pays(problem: Problem, reduced: ReducedProblem, work: float, settings: Settings) -> bool:
     """Whether saving this much work is worth simplifying and ordering again."""
-    if settings.tuning.simplify is not None:
-        return settings.tuning.simplify
+    if settings.parameters.simplify is not None:
+        return settings.parameters.simplify
     saved = work * COSTS.entry * problem.question.passes
     if saved <= len(reduced.scopes) * COSTS.planned_table:
         return False
-    return simplifying_seconds(problem, reduced) < min(saved, settings.seconds_left)
+    return simplifying_seconds(problem, reduced) < min(saved, settings.budget.left)
 
 
 def simplifying_seconds(problem: Problem, reduced: ReducedProblem) -> float:
@@ -156,10 +186,13 @@ def simplifying_seconds(problem: Problem, reduced: ReducedProblem) -> float:
     return len(reduced.scopes) * COSTS.planned_table + entries * COSTS.simplified_entry
 
 
-def _simplified(problem: Problem, reduced: ReducedProblem) -> ReducedProblem:
+def simplified(
+    problem: Problem, reduced: ReducedProblem, settings: Settings, allowed: Mapping[int, Sequence[int]] | None = None
+) -> ReducedProblem:
     from bucketwise.engine.problems.simplify import simplify
 
-    return simplify(problem, reduced)
+    settings.budget.spend(len(reduced.scopes) * COSTS.planned_table / 2)
+    return simplify(problem, reduced, allowed)
 
 
 def _slowness(question: Question) -> float:
@@ -167,48 +200,53 @@ def _slowness(question: Question) -> float:
     return array_operation_seconds(question.on_arrays) / COSTS.entry if question.on_arrays else question.passes
 
 
-def _passes(question: Question, order: Candidate) -> float:
+def _order_seconds(question: Question, order: Candidate) -> float:
+    return order.work * COSTS.entry * _slowness(question) + 8 * ARENA_TABLES * order.largest * COSTS.fresh_byte
+
+
+def _passes(question: Question, order: Candidate, settings: Settings) -> float:
     """How many first passes the plan is to be worth. One for many queries earns a longer search, but not a long one."""
-    passes = _slowness(question)
-    calls = (
-        min(REPEATED_CALLS, REPEATED_SECONDS / (passes * COSTS.entry * (order.work + 1))) if question.repeated else 1
-    )
-    return passes * max(calls, 1)
+    passes, parameters = _slowness(question), settings.parameters
+    if not question.repeated:
+        return passes
+    calls = parameters.repeated_seconds / (passes * COSTS.entry * (order.work + 1))
+    return passes * max(min(calls, parameters.repeated_calls), 1)
 
 
-def _compiling_effort(time_limit: float) -> Effort:
-    longer = LONG_COMPILING_SHARE * time_limit if time_limit < inf else 0
-    return Effort(min(max(COMPILING_SECONDS, longer), time_limit / 4))
+def _compiling_effort(settings: Settings) -> Budget:
+    limit, parameters = settings.budget.limit, settings.parameters
+    longer = parameters.long_compiling_share * limit if limit < inf else 0
+    return settings.budget.part(work=min(max(parameters.compiling, longer), limit / 4))
 
 
-def refuse_hopeless(order: Candidate, settings: Settings, slowness: float = 1, advice: str = "") -> None:
-    """Refuse an order that is not worth a program, with the figures that the order alone gives."""
-    if order.work > HOPELESS_WORK:
-        seconds = order.work * COSTS.entry * slowness
-        cost = Forecast(order.induced_width, whole(8 * order.largest), whole(order.work), seconds, fits=False)
-        raise refusal(cost, settings, advice=advice)
+def order_forecast(order: Candidate, slowness: float = 1) -> Forecast:
+    """The figures that an order alone gives, for one that gets no program."""
+    seconds = order.work * COSTS.entry * slowness
+    return Forecast(order.induced_width, whole(8 * order.largest), whole(order.work), seconds, fits=False)
 
 
-def compile_plan(question: Question, reduced: ReducedProblem, order: Candidate, settings: Settings) -> Plan:
-    """The plan along this order, under the question's bucket rule, or `TooLarge`. It is not cached."""
+def compile_plan(question: Question, reduced: ReducedProblem, order: Candidate, settings: Settings) -> Plan | Refusal:
+    """The plan along this order, under the question's bucket rule. It is not cached."""
     if question.between and (question.best or question.draws or question.listed):
         raise ValueError("assignments are read only where there are at most two blocks")
-    if not question.mini_buckets:
-        refuse_hopeless(order, settings, _slowness(question), question.advice)
+    if order.work > HOPELESS_WORK and not question.mini_buckets:
+        return Refusal(order_forecast(order, _slowness(question)), advice=question.advice)
     if question.messages or question.mini_buckets:
         rule = partition(reduced.sizes, question.mini_buckets) if question.mini_buckets else one_message
         buckets = bucket_tree(reduced.scopes, order.order, reduced.keep, rule)
         chosen = unsliced = lower(question, reduced, order, settings, buckets)
+        settings.budget.spend(len(reduced.scopes) * COSTS.mini_bucket)
     else:
         tree = Tree(reduced.sizes, reduced.scopes, order.order, reduced.levels, reduced.operators, reduced.keep)
-        effort = _compiling_effort(settings.time_limit)
-        tree = fused(tree, settings, effort.part(FUSING_SHARE), _passes(question, order))
+        effort = _compiling_effort(settings)
+        tree = fused(tree, settings, effort.share(settings.parameters.fusing_share), _passes(question, order, settings))
         chosen = unsliced = lower(question, reduced, order, settings, tree)
-        if unsliced.forecast.peak_bytes > settings.memory or settings.client is not None:
+        settings.budget.spend(len(chosen.program) * COSTS.lowered_step)
+        if unsliced.forecast.peak_bytes > settings.budget.memory or settings.client is not None:
             from bucketwise.engine.planning.slicing import fitted
 
             chosen = fitted(question, unsliced, tree, settings, effort)
-    if not chosen.forecast.fits:
-        sliced = chosen.forecast if chosen.forecast.slices > 1 else None
-        raise refusal(replace(unsliced.forecast, fits=False), settings, sliced, question.advice)
-    return chosen
+    if chosen.forecast.fits:
+        return chosen
+    sliced = chosen.forecast if chosen.forecast.slices > 1 else None
+    return Refusal(replace(unsliced.forecast, fits=False), sliced, question.advice)

@@ -10,13 +10,13 @@ from random import Random
 
 from bucketwise._native.ordering import ABSENT
 from bucketwise._native.planning import Tree
-from bucketwise.engine.budget import Effort
+from bucketwise.engine.budget import Budget
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Settings
 from bucketwise.engine.ordering.heuristics import Candidate, measure
 from bucketwise.engine.planning.buckets import bucket_tree
 from bucketwise.engine.planning.forecast import in_turn
-from bucketwise.engine.planning.fusing import FUSING_SHARE, fused
+from bucketwise.engine.planning.fusing import fused
 from bucketwise.engine.planning.lowering import lower
 from bucketwise.engine.planning.orders import first_order, improved
 from bucketwise.engine.planning.plans import Plan
@@ -27,23 +27,18 @@ from bucketwise.models.factor_graph import Scope
 
 # A cluster gets this many slices for each worker, so that none waits long for the last, unless they get too short.
 SLICES_FOR_WORKER = 8
-LEAST_REMOTE_SECONDS = 0.25
 # Slicing goes on past the time limit by this factor, since regrouping the steps may win some of it back.
 HOPEFUL_OVERRUN = 4
 CHECKPOINTING_SLOWNESS = 1.6
 BYTES_FOR_ENTRY = 32  # of a part's largest message, with the others that are alive beside it
-# Slices are chosen again, for a share of their time, if they are long and this many times slower than the whole.
-TOLERATED_SLOWNESS, LEAST_RESLICED_SECONDS = 2, 0.3
-RESLICING_SHARE, MOST_FAILURES = 0.2, 5
-ORDER_SHARE = 0.25  # of the effort for one more choice of slices, spent on its order
-FIRST_SLICING_SHARE = 0.5  # of the effort, for the first cutset; the rest is for choosing again
+MOST_FAILURES = 5  # attempts in a row that do not make the slices clearly quicker
 
 Lowering = Callable[[Tree, Scope], Plan]
 
 
-def fitted(question: Question, unsliced: Plan, tree: Tree, settings: Settings, effort: Effort) -> Plan:
+def fitted(question: Question, unsliced: Plan, tree: Tree, settings: Settings, effort: Budget) -> Plan:
     """The plan within the memory limit, or the last attempt at one. Separate wide parts are sliced apart."""
-    parts = [] if question.listed else _wide_parts(unsliced.reduced, unsliced.order, settings.memory)
+    parts = [] if question.listed else _wide_parts(unsliced.reduced, unsliced.order, settings.budget.memory)
     if not parts:
         return _sliced(question, unsliced, tree, settings, effort)
     plans: list[Plan] = []
@@ -51,8 +46,8 @@ def fitted(question: Question, unsliced: Plan, tree: Tree, settings: Settings, e
         order = measure(
             reduced.graph(), [variable for variable in unsliced.order.order if reduced.levels[variable] >= 0]
         )
-        own = effort.part(1 / (len(parts) - len(plans)))
-        tree = fused(_tree(reduced, order), settings, own.part(FUSING_SHARE), question.passes)
+        own = effort.share(1 / (len(parts) - len(plans)))
+        tree = fused(_tree(reduced, order), settings, own.share(settings.parameters.fusing_share), question.passes)
         plans.append(_sliced(question, lower(question, reduced, order, settings, tree), tree, settings, own))
         if not plans[-1].forecast.fits:
             break
@@ -76,23 +71,27 @@ def _tree(reduced: ReducedProblem, order: Candidate) -> Tree:
     return Tree(reduced.sizes, reduced.scopes, order.order, reduced.levels, reduced.operators, reduced.keep)
 
 
-def _sliced(question: Question, unsliced: Plan, tree: Tree, settings: Settings, effort: Effort) -> Plan:
+def _sliced(question: Question, unsliced: Plan, tree: Tree, settings: Settings, effort: Budget) -> Plan:
     start, lowering = unsliced, partial(lower, question, unsliced.reduced, unsliced.order, settings)
-    if question.checkpoints and unsliced.forecast.peak_bytes > settings.memory:
-        seconds = min(settings.time_limit, CHECKPOINTING_SLOWNESS * unsliced.forecast.estimated_seconds)
-        few = slice_to_fit(unsliced, tree.copy(), settings, lowering, seconds, effort.part(FIRST_SLICING_SHARE))
+    if question.checkpoints and unsliced.forecast.peak_bytes > settings.budget.memory:
+        seconds = min(settings.budget.limit, CHECKPOINTING_SLOWNESS * unsliced.forecast.estimated_seconds)
+        few = slice_to_fit(
+            unsliced, tree.copy(), settings, lowering, seconds, effort.share(settings.parameters.first_slicing_share)
+        )
         if few.forecast.fits and few.forecast.estimated_seconds <= seconds:
             return few
         # Where a few slices will not do, it is cheaper to keep less for the second pass and compute the rest again.
         lowering = partial(lowering, checkpointing=True)
         start = lowering(tree, ())
-    seconds = HOPEFUL_OVERRUN * settings.time_limit
-    sliced = slice_to_fit(start, tree, settings, lowering, seconds, effort.part(FIRST_SLICING_SHARE))
+    seconds = HOPEFUL_OVERRUN * settings.budget.limit
+    sliced = slice_to_fit(
+        start, tree, settings, lowering, seconds, effort.share(settings.parameters.first_slicing_share)
+    )
     return resliced(sliced, unsliced, settings, lowering, effort)
 
 
 def slice_to_fit(
-    plan: Plan, tree: Tree, settings: Settings, lowering: Lowering, seconds: float, effort: Effort
+    plan: Plan, tree: Tree, settings: Settings, lowering: Lowering, seconds: float, effort: Budget
 ) -> Plan:
     """Condition on one variable after another, and regroup the steps for what is left, until the program fits.
 
@@ -103,13 +102,13 @@ def slice_to_fit(
         wants_slices(plan, tree.seconds, settings, seconds)
         and (variable := _cheapest(plan.reduced, tree, plan.cutset)) is not None
     ):
-        settings.check_deadline()
+        settings.budget.check()
         tree.assign(variable)
         # The effort is shared among the variables that are still to come, about one for each halving.
-        rounds = 2 + max(0, log(plan.forecast.peak_bytes / settings.memory, 2))
+        rounds = 2 + max(0, log(plan.forecast.peak_bytes / settings.budget.memory, 2))
         slices = plan.forecast.slices * plan.reduced.sizes[variable]
-        cap = max(tree.largest / 2, settings.memory / 32)
-        tree = fused(tree, settings, effort.part(1 / rounds), slices / rounds, cap)
+        most_entries = max(tree.largest / 2, settings.budget.memory / 32)
+        tree = fused(tree, settings, effort.share(1 / rounds), slices / rounds, most_entries)
         plan = lowering(tree, (*plan.cutset, variable))
         effort.spend(len(plan.program) * COSTS.lowered_step)
         if plan.forecast.fits or not fitting.forecast.fits:
@@ -117,30 +116,37 @@ def slice_to_fit(
     return fitting
 
 
-def resliced(best: Plan, unsliced: Plan, settings: Settings, lowering: Lowering, effort: Effort) -> Plan:
+def resliced(best: Plan, unsliced: Plan, settings: Settings, lowering: Lowering, effort: Budget) -> Plan:
     """Where slicing has cost much, keep the first variables of the cutset, order the rest anew, and slice again."""
-    if not best.cutset or settings.order is not None or best.forecast.peak_bytes > settings.memory:
+    if not best.cutset or settings.order is not None or best.forecast.peak_bytes > settings.budget.memory:
         return best
-    at_first, random, failures = effort.left, Random(0), 0
+    at_first, random, failures = effort.work_left, Random(0), 0
     while failures < MOST_FAILURES:
         seconds = best.forecast.estimated_seconds
-        left = min(RESLICING_SHARE * seconds - (at_first - effort.left), effort.left)
-        worst = max(LEAST_RESLICED_SECONDS, TOLERATED_SLOWNESS * unsliced.forecast.estimated_seconds)
-        if not settings.tuning.reslice and (seconds < worst or left <= 0):
+        left = min(settings.parameters.reslicing_share * seconds - (at_first - effort.work_left), effort.work_left)
+        worst = max(
+            settings.parameters.least_resliced,
+            settings.parameters.tolerated_slowness * unsliced.forecast.estimated_seconds,
+        )
+        if not settings.parameters.reslice and (seconds < worst or left <= 0):
             break
         kept = best.cutset[: random.randint(1, len(best.cutset))]
         reduced = replace(
             best.reduced, levels=[ABSENT if v in kept else level for v, level in enumerate(best.reduced.levels)]
         )
-        attempt, graph = Effort(left / 3, effort), reduced.graph()
+        attempt, graph = effort.part(work=left / 3), reduced.graph()
         attempt.spend(len(reduced.scopes) * COSTS.planned_table)
         order = improved(
-            graph, first_order(graph, (), settings), settings, best.forecast.slices, attempt.part(ORDER_SHARE)
+            graph,
+            first_order(graph, (), settings),
+            settings,
+            best.forecast.slices,
+            attempt.share(settings.parameters.reslicing_order_share),
         )
-        tree = fused(_tree(reduced, order), settings, attempt.part(FUSING_SHARE))
+        tree = fused(_tree(reduced, order), settings, attempt.share(settings.parameters.fusing_share))
         rival = slice_to_fit(lowering(tree, kept), tree, settings, lowering, seconds, attempt)
-        if rival.forecast.peak_bytes <= settings.memory:
-            if settings.tuning.reslice:
+        if rival.forecast.peak_bytes <= settings.budget.memory:
+            if settings.parameters.reslice:
                 return rival
             best = rival if rival.forecast.estimated_seconds < seconds else best
         failures = 0 if best.forecast.estimated_seconds < 0.9 * seconds else failures + 1
@@ -153,7 +159,9 @@ def wants_slices(plan: Plan, slice_seconds: float, settings: Settings, seconds: 
     if cost.estimated_seconds > seconds * settings.workers:
         return False
     idle = settings.client is not None and cost.slices < SLICES_FOR_WORKER * settings.workers
-    return cost.peak_bytes > settings.memory or (idle and slice_seconds > 2 * LEAST_REMOTE_SECONDS)
+    return cost.peak_bytes > settings.budget.memory or (
+        idle and slice_seconds > 2 * settings.parameters.shortest_remote_slice
+    )
 
 
 def _cheapest(reduced: ReducedProblem, tree: Tree, cutset: Scope) -> int | None:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bucketwise.algebra.factors import MAX_TABULATED, Table
-from bucketwise.engine.problems.noisy_max import NARROW
+from bucketwise.engine.parameters import DEFAULTS
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.engine.problems.reduced import without_barren
 from bucketwise.models.factor_graph import FactorGraph
@@ -26,8 +26,8 @@ MOST_GROWTH = 16
 MOST_SWAPPED_ENTRIES = 1 << 22
 
 
-def with_summed_parents_last(model: Network, problem: Problem) -> Problem:
-    """The same problem, with other auxiliary variables for the folds that would tie many maximised parents."""
+def with_summed_parents_last(model: Network, problem: Problem, narrow: float = DEFAULTS.narrow_noisy_max) -> Problem:
+    """The same problem, with other auxiliary variables for the folds that would tie more than `narrow` states."""
     factor_graph, findings, question, _ = problem
     if not factor_graph.determined or not isinstance(model, BayesianNetwork):
         return problem
@@ -39,7 +39,7 @@ def with_summed_parents_last(model: Network, problem: Problem) -> Problem:
             parents = model.indices(fold.variables[:-1])
             summed = tuple(parent not in unsummed for parent in parents)
             tied = parents[summed.index(True) :] if any(summed) else ()
-            if math.prod(factor_graph.sizes[parent] for parent in tied if parent in free) > NARROW:
+            if math.prod(factor_graph.sizes[parent] for parent in tied if parent in free) > narrow:
                 folds[child] = summed
     if not folds:
         return problem

@@ -10,9 +10,6 @@ from bucketwise.engine.problems.reduced import without_barren
 from bucketwise.models.networks import BayesianNetwork, Network
 from bucketwise.models.structured import NoisyMax
 
-# A gate whose maximised parents have no more combinations than this stays as it is.
-NARROW = 1 << 8
-
 
 def gates_of(model: Network) -> dict[int, NoisyMax]:
     """The noisy tables that have auxiliary variables, by the number of their child."""
@@ -36,8 +33,8 @@ def with_quiet_gates(model: Network, problem: Problem) -> Problem:
     return problem._replace(findings=replace(problem.findings, states=states))
 
 
-def wide_gates(model: Network, problem: Problem) -> dict[int, int]:
-    """The gates that are worth relaxing, each with the number of combinations of its maximised parents."""
+def wide_gates(model: Network, problem: Problem, narrow: float) -> dict[int, int]:
+    """The tables whose maximised parents have more than `narrow` combinations, each with their number."""
     if not (gates := gates_of(model)):
         return {}
     states, sizes = problem.findings.states, problem.model.sizes
@@ -47,4 +44,4 @@ def wide_gates(model: Network, problem: Problem) -> dict[int, int]:
         for child, gate in gates.items()
         if child not in barren and states.get(child) != gate.weakest
     }
-    return {child: count for child, count in combinations.items() if count > NARROW}
+    return {child: count for child, count in combinations.items() if count > narrow}

@@ -82,6 +82,17 @@ class Question(NamedTuple):
         return not (self.derivatives or self.messages or self.between)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it has at most two blocks, under the exact bucket rule of a semiring that the kernels have."""
+        return not (self.between or self.messages or self.mini_buckets or self.on_arrays or self.rule)
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether it asks for one value, or one best assignment, which an interval could stand in for."""
+        asks_more = self.keep or self.marginals or self.derivatives or self.draws or self.best > 1 or self.runs > 1
+        return self.has_bounds and self.is_plain and not asks_more
+
+    @property
     def checkpoints(self) -> bool:
         """Whether the second pass can compute tables again. Several assignments or draws need them all at once."""
         return self.best == 1 or bool(self.marginals or self.derivatives)

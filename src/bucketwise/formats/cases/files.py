@@ -30,7 +30,7 @@ PARQUET = (".parquet", ".pq")
 WRITTEN_SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 MOST_LINE_CHARACTERS = 1 << 24
-PART_CELLS = 800_000
+PARQUET_CELLS = 8  # take as much memory as one cell of text
 ENCODING_ADVICE = "Save it as CSV UTF-8, or give --encoding, such as cp1252 or utf-16."
 
 Added = Mapping[str, Table | Coded]
@@ -56,10 +56,10 @@ class ParquetCases:
         """Where a row of the latest part is, for a message."""
         return f"{self.path}: row {self.rows_before + row + 1:,}"
 
-    def parts(self, added_columns: int, steps: bool = False) -> Iterator[Part]:
+    def parts(self, cells: int, added_columns: int, steps: bool = False) -> Iterator[Part]:
         import pyarrow as pa
 
-        rows, self.rows_before = 1 + PART_CELLS // (len(self.schema) + 2 * added_columns), 0
+        rows, self.rows_before = 1 + PARQUET_CELLS * cells // (len(self.schema) + 2 * added_columns), 0
         with _reading(self.path, pa.ArrowException):
             # One reader of many row groups holds on to those that it has passed.
             for group in range(self.file.num_row_groups):

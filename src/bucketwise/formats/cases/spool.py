@@ -12,8 +12,6 @@ from bucketwise.errors import BucketwiseError
 
 Item = TypeVar("Item")
 
-MOST_HELD_BYTES = 8 << 20
-
 
 class Spool(Generic[Item]):
     """A list that grows at its end."""
@@ -44,7 +42,7 @@ class Spool(Generic[Item]):
 
 
 @contextmanager
-def spool() -> Iterator[Spool[Any]]:
+def spool(held_bytes: int) -> Iterator[Spool[Any]]:
     """An empty one. Its file has no name, and is gone when the block ends."""
-    with SpooledTemporaryFile(MOST_HELD_BYTES) as file:
+    with SpooledTemporaryFile(held_bytes) as file:
         yield Spool(file)

@@ -18,7 +18,7 @@ SEPARATORS = ",;\t|"
 BLANKS = " "  # as a separator, any run of spaces and tabs
 NETICA_MARK, NETICA_COMMENT = "~->[CASE-1]->~", "//"
 HEAD_LINES, HEAD_CHARACTERS = 100, 1 << 22  # the header is among these
-PART_CELLS, PART_CHARACTERS = 100_000, 1 << 22
+PART_CHARACTERS = 1 << 22
 
 
 class TextCases:
@@ -52,13 +52,13 @@ class TextCases:
         """Where a row of the latest part is, for a message."""
         return f"{self.path}:{self._lines[row]}"
 
-    def parts(self, added_columns: int, steps: bool = False) -> Iterator[Sequence[tuple[str, ...]]]:
-        """Some rows at a time, by column. There is always at least one part.
+    def parts(self, cells: int, added_columns: int, steps: bool = False) -> Iterator[Sequence[tuple[str, ...]]]:
+        """Rows of about so many `cells` at a time, by column. There is always at least one part.
 
         Where rows are `steps` in time, one of empty cells is a step without observations.
         """
         width, held, characters, first, taken = len(self.header), [], 0, True, 0
-        most_rows = 1 + PART_CELLS // (width + added_columns)
+        most_rows = 1 + cells // (width + added_columns)
         for row in self._with_blank_steps() if steps and width == 1 else self.rows:
             size = len("".join(row).strip())
             if not size and steps and len(row) >= width:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from time import monotonic
+from dataclasses import dataclass, field
 from typing import Any
 
-from bucketwise.decisions.anytime import Bracket, brackets
-from bucketwise.decisions.solutions import Unproved
+from bucketwise.decisions.solutions import Solution
+from bucketwise.decisions.solvers import Incumbent, StrategyBracket, brackets
 from bucketwise.decisions.strategies import Choice
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.errors import TooLarge
@@ -19,6 +18,7 @@ from bucketwise.models.evidence import Evidence
 from bucketwise.queries.decisions.asking import Stated, build_problem, check_rows
 from bucketwise.queries.decisions.meu import later, solution_of
 from bucketwise.queries.decisions.policies import policies_of
+from bucketwise.solvers.scheduler import Bracket
 
 
 @dataclass(frozen=True)
@@ -49,39 +49,32 @@ def meu_bounds(
 
 
 def _intervals(stated: Stated, settings: Settings) -> Iterator[StrategyInterval]:
-    (diagram, problem), began = stated, monotonic()
+    diagram, problem = stated
     with suppress(TooLarge):
-        check_rows(stated, replace(settings, time_limit=min(1, settings.time_limit / 4)))
+        check_rows(stated, settings.within(limit=min(1, settings.budget.limit / 4)))
     if diagram.recall == "unstated" and problem.forgotten():
         # Only the exact policies can show that the two readings agree.
         solution = solution_of(stated, settings)
-        yield _interval(diagram, Bracket(solution.value, solution.value, {}, True, solution), settings, began)
+        yield strategy_interval(
+            diagram, settings, Bracket(solution.value, solution.value, Incumbent({}, True)), solution
+        )
         return
-    for bracket in brackets(problem, settings):
-        yield _interval(diagram, bracket, settings, began)
+    for bracket, proved in brackets(problem, settings):
+        yield strategy_interval(diagram, settings, bracket, proved)
 
 
-def unproved(stated: Stated, stopped: Unproved) -> BaseException:
-    """The error for a search that was stopped, with the best that is known by then."""
-    began = monotonic() - stopped.seconds
-    *_, last = brackets(stated.problem, stopped.rest, stopped.choices)
-    found = _interval(stated.diagram, last, stopped.rest, began)
-    if isinstance(interrupt := stopped.__cause__, KeyboardInterrupt):
-        vars(interrupt)["interval"] = found
-        return interrupt
-    text = f"{stopped}. The maximum lies between {found.meu_lower:.10g} and {found.meu_upper:.10g}"
-    return TooLarge(f"{text}; raise --time-limit to go on.", None, found)
-
-
-def _interval(diagram: InfluenceDiagram, bracket: Bracket, settings: Settings, began: float) -> StrategyInterval:
-    lower, upper, choices, evaluated, solution = bracket
+def strategy_interval(
+    diagram: InfluenceDiagram, settings: Settings, bracket: StrategyBracket, solution: Solution | None = None
+) -> StrategyInterval:
+    choices, evaluated = bracket.incumbent or ({}, False)
     policies: dict[str, Any]
     if solution:
         policies = policies_of(diagram, solution, later(settings).restarted())
     else:
         numbers = filter(choices.__contains__, diagram.indices(diagram.decision_order))
         policies = {diagram.names[number]: _rules(diagram, number, choices[number].trimmed()) for number in numbers}
-    return StrategyInterval(lower, upper, solution is not None, policies, evaluated, monotonic() - began)
+    exact = solution is not None
+    return StrategyInterval(bracket.lower, bracket.upper, exact, policies, evaluated, settings.budget.elapsed)
 
 
 def _rules(diagram: InfluenceDiagram, decision: int, choice: Choice) -> list[dict[str, Any]]:

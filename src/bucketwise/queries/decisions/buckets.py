@@ -13,7 +13,7 @@ from bucketwise.decisions.parts import PartedTree, textbook_tree
 from bucketwise.decisions.problem import DecisionProblem
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning.buckets import BucketTree
-from bucketwise.engine.planning.forecast import forecast, refusal
+from bucketwise.engine.planning.forecast import Refusal, forecast
 from bucketwise.engine.planning.orders import first_order
 from bucketwise.errors import QueryError
 from bucketwise.models.diagrams import InfluenceDiagram
@@ -43,7 +43,7 @@ class DiagramBuckets:
         tree = self.tree
         program = every_message(self.problem, PartedTree(tree, self.utilities))
         if not (cost := forecast(program, tree.induced_width, settings)).fits:
-            raise refusal(cost, settings)
+            raise Refusal(cost).error(settings.budget)
         if (tables := plain_outputs(self.problem, program, settings.threads)) is None:
             return None
         scopes = (tuple(map(self.variable, scope)) for scope in tree.scopes[tree.originals :])

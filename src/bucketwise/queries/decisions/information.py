@@ -147,7 +147,7 @@ def _ranking(stated: Stated, moment: int | None, settings: Settings) -> Informat
     check_rows(stated, settings)
     uninformed, values = solution_of(stated, settings).value, []
     for number in sorted(problem.model.children.values()):
-        settings.check_deadline()
+        settings.budget.check()
         if number not in problem.assigned and (told := _told(stated, [number], moment, earliest=True)):
             values.append(_worth(stated, [number], told, uninformed, settings))
     return InformationRanking({worth.variables[0]: worth for worth in sorted(values, key=lambda worth: -worth.value)})

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.caching import cached_property
 from bucketwise.decisions.exact import expectations
-from bucketwise.decisions.solutions import Solution, Unproved, forecast_of, solved, value_of
+from bucketwise.decisions.solutions import Solution, forecast_of, solved, value_of
 from bucketwise.decisions.strategies import following
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning.forecast import Forecast
@@ -128,12 +128,13 @@ def solution_of(stated: Stated, settings: Settings) -> Solution:
     diagram, problem = stated
     if diagram.recall == "unstated" and (forgotten := problem.forgotten()):
         return _under_both_readings(stated, forgotten, settings)
-    try:
-        return solved(problem, settings)
-    except Unproved as stopped:
-        from bucketwise.queries.decisions.bounds import unproved
 
-        raise unproved(stated, stopped) from None
+    def interval(bracket: Any) -> Any:
+        from bucketwise.queries.decisions.bounds import strategy_interval
+
+        return strategy_interval(diagram, settings, bracket)
+
+    return solved(problem, settings, interval)
 
 
 def _under_both_readings(stated: Stated, forgotten: tuple[int, int], settings: Settings) -> Solution:

@@ -20,7 +20,7 @@ from bucketwise.decisions.problem import START, DecisionProblem
 from bucketwise.decisions.solutions import Solution
 from bucketwise.decisions.strategies import Choice, following
 from bucketwise.engine.options import Settings
-from bucketwise.engine.planning.forecast import refusal
+from bucketwise.engine.planning.forecast import Refusal
 from bucketwise.engine.planning.planner import plan
 from bucketwise.engine.problems.problem import MAX, SUM, Problem, Question
 from bucketwise.errors import QueryError
@@ -32,7 +32,6 @@ from bucketwise.solvers.solve import solve
 
 TREMBLE = 1e-12  # how often another decision strays from its policy, where only that can explain a row
 ROWS_AT_ONCE = 4096
-COUNTABLE_BITS = 900  # counts of ways up to this power of two fit in one table, beside a count of 1
 
 
 class Row(NamedTuple):
@@ -259,9 +258,9 @@ def _reached(
         [tuple(local[variable] for variable in each) for each in (*scopes, scope)],
         [np.asarray(pattern, dtype=float, order="C") for pattern in (*patterns, played)],
     )
-    inner = SUM if sum(map(log2, sizes)) < COUNTABLE_BITS else MAX
+    inner = SUM if sum(map(log2, sizes)) < settings.parameters.countable_bits else MAX
     ways = Problem(model, Findings(len(sizes)), Question(inner, keep=tuple(range(len(observed)))))
     # The slices of a maximum do not merge into a table.
     if inner is MAX and (chosen := plan(ways, settings)).cutset:
-        raise refusal(plan(ways, replace(settings, memory=np.inf)).forecast, settings, chosen.forecast)
+        raise Refusal(plan(ways, settings.within(memory=np.inf)).forecast, chosen.forecast).error(settings.budget)
     return solve(ways, settings).table > 0

@@ -121,7 +121,10 @@ class _Term:
 def profile(problem: DecisionProblem, settings: Settings) -> RiskProfile:
     """For a diagram without decisions."""
     network, least, terms = _Network(list(problem.sizes)), problem.stake, _terms(problem)
-    if math.prod(term.values.size for term in terms) > MOST_UNSIFTED and _naming(terms) < settings.memory / ENTRY_BYTES:
+    if (
+        math.prod(term.values.size for term in terms) > MOST_UNSIFTED
+        and _naming(terms) < settings.budget.memory / ENTRY_BYTES
+    ):
         terms = _sifted(problem, terms, settings)
     keep, totals = _totals(network, terms, least, settings)
     outcome = _asked(problem, network, Question(keep=keep), settings)
@@ -172,7 +175,7 @@ def _totals(network: _Network, terms: list[_Term], least: float, settings: Setti
 
     The cheapest of four sets is taken: the utilities' parents, their values, a running sum, or its residues.
     """
-    most = min(settings.memory / ENTRY_BYTES, settings.time_limit / COSTS.sorted_entry, 1e18)
+    most = min(settings.budget.memory / ENTRY_BYTES, settings.budget.limit / COSTS.sorted_entry, 1e18)
     parents = tuple(dict.fromkeys(variable for term in terms for variable in term.scope))
     naming = _naming(terms)
     grid = _grid(terms) if naming <= most else None
@@ -187,8 +190,8 @@ def _totals(network: _Network, terms: list[_Term], least: float, settings: Setti
     sums = _running_sums(terms, least, min([most, *costs.values()]) - naming)
     if sums is None and not costs:
         raise TooLarge(
-            f"the total utility can take too many different values for a risk profile in {bytes_text(settings.memory)} "
-            f"and {seconds_text(settings.time_limit)}. "
+            f"the total utility can take too many different values for a risk profile "
+            f"in {bytes_text(settings.budget.memory)} and {seconds_text(settings.budget.limit)}. "
             "Round the utilities to fewer digits, shorten the horizon, or raise --memory or --time-limit."
         )
     way = min(costs, key=costs.__getitem__) if sums is None else "sums"

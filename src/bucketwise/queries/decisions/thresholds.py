@@ -147,7 +147,7 @@ class Thresholds:
 
         def look_at(value: float) -> bool:
             """Whether a new line is better there than `near`. It then goes on the stack."""
-            settings.check_deadline()
+            settings.budget.check()
             found, change = self.best_at(parameter, value, settings)
             if not leads(found.value, value, near):
                 return False

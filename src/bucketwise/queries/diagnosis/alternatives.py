@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
-from time import monotonic
 from typing import Any, Unpack, overload
 
 import numpy as np
@@ -17,7 +16,7 @@ from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Names, names_of
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Options, Settings, resolve_options
-from bucketwise.engine.planning.planner import cached_plan, completed, draft_seconds, drafted
+from bucketwise.engine.planning.planner import Draft, draft_seconds
 from bucketwise.engine.problems.noisy_max import with_quiet_gates
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError, TooLarge
@@ -27,12 +26,12 @@ from bucketwise.queries.common import as_network
 from bucketwise.queries.explanation import Explanation, best_assignments, maximum_problem
 from bucketwise.queries.limits import SMALL_RESULT_BYTES, require_room, require_time
 from bucketwise.queries.probability import Probability
-from bucketwise.solvers.solve import LEAST_SEARCHED_SECONDS, solve
+from bucketwise.solvers.solve import quick_plan, solve
 
 # What listing an assignment takes: for each of its variables, and besides.
 STATE_BYTES, ASSIGNMENT_BYTES = 12, 160
 # A sum gets only this long if no better order is likely to bring its forecast within the time limit.
-SUM_SECONDS, ORDER_GAIN = 2.0, 1000
+ORDER_GAIN = 1000  # a first order that is this many times too slow is taken to be out of reach
 
 
 @dataclass(eq=False, repr=False)
@@ -181,14 +180,10 @@ def explanations(
 def _total(problem: Problem, settings: Settings) -> Scaled | None:
     """The sum can be far harder than the best assignments. They do not wait long for one that elimination refuses."""
     try:
-        if (plan := cached_plan(problem, settings)) is None:
-            draft = drafted(problem, settings)
-            seconds = draft_seconds(problem.question, draft)
-            if seconds <= LEAST_SEARCHED_SECONDS:
-                plan = completed(problem, draft, settings)
-            elif seconds > ORDER_GAIN * settings.seconds_left:
-                settings = replace(settings, deadline=min(settings.deadline, monotonic() + SUM_SECONDS))
-        value: Scaled = solve(problem, settings, plan).value
+        found = quick_plan(problem, settings)
+        if isinstance(found, Draft) and draft_seconds(problem.question, found) > ORDER_GAIN * settings.budget.limit:
+            settings = settings.within(seconds=settings.parameters.evidence_sum_seconds)
+        value: Scaled = solve(problem, settings, found).value
     except TooLarge:
         return None
     return value
@@ -198,7 +193,7 @@ def _with_fewest(model: Network, problem: Problem, few: int, options: Options) -
     """The problem that asks for no more assignments than there can be, as far as sizes and a list of `few` show."""
     factor_graph, findings, question, _ = problem
     count = min(question.best, math.prod(factor_graph.sizes[v] for v in question.outer if v not in findings.states))
-    if count * STATE_BYTES * len(factor_graph.sizes) > resolve_options(model, options).memory:
+    if count * STATE_BYTES * len(factor_graph.sizes) > resolve_options(model, options).budget.memory:
         listed = len(
             best_assignments(model, problem._replace(question=question._replace(best=few)), options).assignments
         )

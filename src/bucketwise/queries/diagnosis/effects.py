@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any, Unpack
 
 import numpy as np
@@ -129,9 +130,10 @@ def _effects(model: Network, target: Names, evidence: Evidence, options: Options
 
     without: dict[str, dict[str, Factor]] = {}
     # A withdrawn finding may let an all-zero row occur, which only its own query would notice.
-    if not (model.factor_graph.children and model.factor_graph.sources.with_empty_rows()):
-        singly = len(findings) * (one + len(model.factor_graph.tables) * COSTS.planned_table)
-        limited = replace(settings, time_limit=min(singly, settings.time_limit) / len(names))
+    chosen = settings.parameters.withdraw_at_once
+    if chosen is not False and not (model.factor_graph.children and model.factor_graph.sources.with_empty_rows()):
+        singly = inf if chosen else len(findings) * (one + len(model.factor_graph.tables) * COSTS.planned_table)
+        limited = settings.within(limit=min(singly, settings.budget.limit) / len(names))
         with suppress(TooLarge):
             at_once = {name: _at_once(model, name, findings, limited) for name in names}
             for name, tables in at_once.items():

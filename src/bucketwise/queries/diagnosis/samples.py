@@ -35,8 +35,6 @@ from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.impossibility import impossible
 from bucketwise.queries.limits import SMALL_RESULT_BYTES, require_room, require_time
 
-# Cases are drawn in batches of at most this size, so that a seed gives the same ones on a machine with more memory.
-BATCH_BYTES = 1 << 26
 STATE_BYTES, CASE_BYTES = 6, 64
 LABELLED_CELLS = 1 << 16
 
@@ -147,7 +145,7 @@ def sample_batches(
     width = len(factor_graph.sizes) + len(findings.auxiliary_sizes)
     require_time(f"{n:,} samples", min(int(n), 10**100) * width * COSTS.listed_state, settings)
     check_empty_rows(model, problem._replace(question=Question(marginals=range(len(model.variables)))), settings)
-    room = min(BATCH_BYTES, max(settings.memory, SMALL_RESULT_BYTES))
+    room = min(settings.parameters.sample_bytes, max(settings.budget.memory, SMALL_RESULT_BYTES))
     size = max(int(room // (STATE_BYTES * width + CASE_BYTES)), 1)
     problem = problem._replace(question=Question(draws=1, runs=max(math.ceil(n / size), 1)))
     slices = plan(problem, settings).forecast.slices  # each of which draws a whole batch

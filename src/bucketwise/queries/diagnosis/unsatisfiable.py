@@ -61,7 +61,7 @@ def _forbidding(
     masks = {each.label: _masks(model, each, sizes) for each in requirements}
 
     def possible(some: Sequence[Requirement]) -> bool:
-        settings.check_deadline()
+        settings.budget.check()
         chosen = list(chain.from_iterable(masks[each.label] for each in some))
         graph = FactorGraph(sizes, [scope for scope, _ in chosen], [table for _, table in chosen])
         question = Question(inner=MAX, has_bounds=False)

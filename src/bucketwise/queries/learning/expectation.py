@@ -36,8 +36,7 @@ from bucketwise.solvers.solve import solve
 # The columns that are read of some rows, and where one of those rows is.
 Part: TypeAlias = tuple[Sequence[Coded], Callable[[int], str]]
 
-MERGED_CELLS, MERGED_ROWS = 1 << 21, 1 << 16  # equal rows are found within so many
-LEAST_COUNTED_ROWS = 200  # fewer complete rows are not worth a plan of their own
+MERGED_CELLS = 1 << 21  # equal rows are found within so many
 MOST_LISTED_ROWS = 1000
 
 Fitted = TypeVar("Fitted", BayesianNetwork, DynamicNetwork)
@@ -120,7 +119,7 @@ class Independent(_Sample):
         self.model, self.reader, self.settings = model, reader, replace(settings, progress=False)
         self.problem = build_problem(model, evidence, Question())
         self.blocks, self.members = spools  # and which of its block's cases each row is
-        self.block_rows = min(1 + MERGED_CELLS // len(self.variables), MERGED_ROWS)
+        self.block_rows = min(1 + MERGED_CELLS // len(self.variables), settings.parameters.merged_rows)
         self.tables = model.factors
         self.scopes = [model.indices(table.names) for table in model.factors]
 
@@ -136,7 +135,7 @@ class Independent(_Sample):
             self._note(cases.states, merged)
             self.blocks.append(cases._replace(weights=merged))
             self.members.append(members.astype(np.uint16))
-            self.settings.check_deadline()
+            self.settings.budget.check()
         findings, own = self.problem.findings, len(self.model.variables)
         self.always.update(findings.states)
         self.observed.update(v for scope in (findings.states, *findings.scopes) for v in scope if v < own)
@@ -158,7 +157,7 @@ class Independent(_Sample):
         for number, cases in enumerate(self.blocks):
             assert cases.weights is not None
             log10 = np.empty(cases.rows)
-            for rows in _by_completeness(cases):
+            for rows in _by_completeness(cases, self.settings.parameters.least_counted_rows):
                 answers = solve_cases(problem, cases.of(rows), self.settings, solve)
                 log10[rows] = answers.log10
                 counts += answers.counts
@@ -166,7 +165,7 @@ class Independent(_Sample):
             found.add(log10, cases.weights, ~impossible)
             if (needed := impossible & (cases.weights > 0)).any():
                 found.leave_out(number * self.block_rows + np.flatnonzero(needed[self.members[number]]))
-            self.settings.check_deadline()
+            self.settings.budget.check()
         found.counts = dict(zip(changed, np.split(counts, list(accumulate(sizes))), strict=False))
         return found
 
@@ -184,10 +183,10 @@ def _regrouped(parts: Iterable[tuple[Table, Table]], rows: int) -> Iterator[tupl
             held = [(states[:, whole:], weights[whole:])]
 
 
-def _by_completeness(cases: Cases) -> Sequence[slice | Table]:
+def _by_completeness(cases: Cases, least: int) -> Sequence[slice | Table]:
     """Complete rows go apart, since their columns leave the graph: what remains of the plan only counts."""
     complete = (cases.states[cases.states.max(axis=1) > GAP] > GAP).all(axis=0)
-    return [complete, ~complete] if LEAST_COUNTED_ROWS <= np.count_nonzero(complete) < cases.rows else [slice(None)]
+    return [complete, ~complete] if least <= np.count_nonzero(complete) < cases.rows else [slice(None)]
 
 
 class Sequential(_Sample):
@@ -198,7 +197,7 @@ class Sequential(_Sample):
     ) -> None:
         super().__init__(steps.variables, steps.positions, weights)
         self.model, self.steps, self.settings = model, steps, step_settings(model, settings)
-        self.recording = Recording(model, steps.variables, stretches)
+        self.recording = Recording(model, steps.variables, stretches, settings.parameters.stretch_rows)
         self.tables = tuple(template.table for template in model.templates)
         self.scopes = [tuple(variable for variable, _ in template.scope) for template in model.templates]
 
@@ -212,7 +211,7 @@ class Sequential(_Sample):
                 self.rows, latest = self.rows + stretch.rows, weights[-1]
                 self._note(stretch.states[:, stretch.history :], weights)
                 self.recording.add(stretch if self.weights.position is None else stretch._replace(weights=weights))
-            self.settings.check_deadline()
+            self.settings.budget.check()
         self.relevant = ancestors(self.model, self.observed)
 
     def expected(self, changed: dict[int, Factor]) -> Expected:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from time import monotonic
 from typing import Any, Generic, Literal, NamedTuple, Unpack
 
 import numpy as np
@@ -40,7 +39,6 @@ from bucketwise.queries.learning.steps import StepReader
 from bucketwise.queries.learning.zeros import impossible_rows
 
 ROUNDS, TOLERANCE = 200, 1e-7
-SPREAD = 0.5  # of the logarithm of the random factors that tell a hidden variable's states apart
 MOST_SHOWN = 5
 ZEROS = ("keep", "free")
 FREED = 0.01  # where a zero starts if it is to be fitted
@@ -238,7 +236,7 @@ def fit_cases(
     weights = Weights(table.header, method.weights, taken, table.decimal_commas, is_hugin)
     free = {number: table for number, table in enumerate(_tables(model)) if model.index(table.names[-1]) not in fixed}
     filled = with_tables(model, {n: new for n, old in free.items() if (new := without_blanks(old)) is not old})
-    with spool() as one, spool() as other:
+    with spool(held := settings.parameters.spooled_bytes) as one, spool(held) as other:
         sample: Independent | Sequential
         if isinstance(filled, DynamicNetwork):
             steps = StepReader(filled, table.header, reader, evidence, sequence)
@@ -250,7 +248,9 @@ def fit_cases(
         if isinstance(table, FrameCases):
             sample.read([(table.coded(reader, settings.threads, sample.positions), table.place)])
         else:
-            parts = table.parts(0, steps=isinstance(model, DynamicNetwork) and sequence is None)
+            parts = table.parts(
+                settings.parameters.part_cells, 0, steps=isinstance(model, DynamicNetwork) and sequence is None
+            )
             sample.read((coded_columns(table, part, sample.positions), table.place) for part in parts)
         if not sample.rows or not sample.observed:
             what = "every cell that names a variable's state is empty" if sample.rows else "the table has no rows"
@@ -284,13 +284,13 @@ def _climbed(
     def objective(expected: Expected) -> float:
         return expected.log10 + sum(map(_log10_prior, tables.values(), priors.values()))
 
-    began, first = monotonic(), sample.expected(tables)
+    began, first = settings.budget.elapsed, sample.expected(tables)
     if first.impossible and (method.zeros != "keep" or not first.weight):
         raise impossible_rows(sample, tables, first)
     if not first.weight:
         raise QueryError("there is nothing to fit to: every row has the weight 0")
     expected, history, objectives, converged = first, [first.log10], [objective(first)], False
-    seconds = (monotonic() - began) * (1 if complete else min(method.rounds, 20))
+    seconds = (settings.budget.elapsed - began) * (1 if complete else min(method.rounds, 20))
     with progress.showing(settings, seconds, "Fitting") as show:
         while not converged and len(history) <= method.rounds:
             counts = {n: parameter_counts(table, expected.counts[n]) for n, table in tables.items()}
@@ -344,7 +344,8 @@ def _told_apart(
             shaken.update(numbers)
 
     def shake(table: Factor) -> Factor:
-        return with_parameters(table, [own * random.lognormal(0, SPREAD, own.shape) for own in parameters(table)])
+        spread = sample.settings.parameters.hidden_spread
+        return with_parameters(table, [own * random.lognormal(0, spread, own.shape) for own in parameters(table)])
 
     return {number: shake(table) if number in shaken else table for number, table in tables.items()}
 

@@ -23,9 +23,7 @@ from bucketwise.models.evidence import Evidence, resolve
 from bucketwise.models.structured import Chain
 from bucketwise.models.validation import first, row_text
 
-MOST_STRETCH_ROWS = 1 << 17
-# The messages of a stretch. Filtering keeps them in the cache. Smoothing computes those that it does not hold twice.
-FILTERED_ENTRIES, SMOOTHED_ENTRIES, LEAST_STRETCH_ROWS = 1 << 19, 1 << 21, 32
+LEAST_STRETCH_ROWS = 32
 SPARE_MESSAGES = 8  # beside those of a stretch's steps
 
 
@@ -98,54 +96,54 @@ def passes_over(
     dynamic: DynamicNetwork, relevant: Collection[int], known: Collection[int], settings: Settings
 ) -> ForwardBackward:
     slices = TimeSlices(dynamic, relevant, known)
-    if (size := 8 * SPARE_MESSAGES * slices.entries) > min(settings.memory, 2.0**60):
+    if (size := 8 * SPARE_MESSAGES * slices.entries) > min(settings.budget.memory, 2.0**60):
         names = list(dict.fromkeys(dynamic.names[variable] for variable, _ in slices.axes))
         raise TooLarge(
             f"what one step passes to the next has {count_text(min(slices.entries, 1e300))} entries, over "
             f"{listing(names)}, and needs about {bytes_text(min(size, 1e300))}; the limit is "
-            f"{bytes_text(settings.memory)}. Observe more of them at every step, or raise --memory."
+            f"{bytes_text(settings.budget.memory)}. Observe more of them at every step, or raise --memory."
         )
     # The messages and the program's tables share the memory.
-    return ForwardBackward(slices, replace(settings, memory=settings.memory / 2))
+    return ForwardBackward(slices, settings.within(memory=settings.budget.memory / 2))
 
 
 def stretch_rows(passes: ForwardBackward, entries: int) -> int:
     """How many steps to take at a time. Two stretches may be alive at once, each with two messages for a step."""
     size = passes.slices.entries
-    room = min(passes.settings.memory / (8 * 4 * size), MOST_STRETCH_ROWS)
+    room = min(passes.settings.budget.memory / (8 * 4 * size), passes.settings.parameters.stretch_rows)
     return max(1, int(min(max(entries // size, LEAST_STRETCH_ROWS), room)))
 
 
 class Recording:
     """All steps of a table, for as many passes as are needed."""
 
-    def __init__(self, dynamic: DynamicNetwork, variables: Iterable[int], stretches: Spool[Stretch]) -> None:
-        self.static, self.stretches = set(dynamic.indices(dynamic.static)), stretches
+    def __init__(self, dynamic: DynamicNetwork, variables: Iterable[int], stretches: Spool[Stretch], rows: int) -> None:
+        self.static, self.stretches, self.most_rows = set(dynamic.indices(dynamic.static)), stretches, rows
         self.lengths: list[int] = []
         self.known = set(variables)
 
     def add(self, stretch: Stretch) -> None:
         self.known &= stretch.known(self.static)
-        for start in range(0, stretch.rows, MOST_STRETCH_ROWS):
-            self.stretches.append(part := stretch.of(start, start + MOST_STRETCH_ROWS))
+        for start in range(0, stretch.rows, self.most_rows):
+            self.stretches.append(part := stretch.of(start, start + self.most_rows))
             self.lengths.append(part.rows)
 
     def smoothed(self, passes: ForwardBackward) -> Iterator[Passed]:
         """The messages of each stretch in turn. A first pass from the end leaves a checkpoint between stretches."""
-        rows = stretch_rows(passes, SMOOTHED_ENTRIES)
+        rows = stretch_rows(passes, passes.settings.parameters.smoothed_entries)
         places = [(number, start) for number, length in enumerate(self.lengths) for start in range(0, length, rows)]
-        with spool() as checkpoints:
+        with spool(passes.settings.parameters.spooled_bytes) as checkpoints:
             after, before = None, passes.slices.start
             for number, start in reversed(places):
                 checkpoints.append(after)
                 backward = passes.backward(self.stretches[number].of(start, start + rows), after)
                 after = backward[0].copy()
-                passes.settings.check_deadline()
+                passes.settings.budget.check()
             for done, (number, start) in enumerate(places):
                 stretch = self.stretches[number].of(start, start + rows)
                 if done:
                     backward = passes.backward(stretch, checkpoints[-1 - done])
                 forward, log10 = passes.forward(stretch, before)
                 before = forward[stretch.rows].copy()
-                passes.settings.check_deadline()
+                passes.settings.budget.check()
                 yield Passed(stretch, forward, backward, log10)

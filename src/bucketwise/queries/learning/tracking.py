@@ -22,7 +22,6 @@ from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.models.evidence import Evidence
 from bucketwise.queries.common import require
 from bucketwise.queries.learning.steps import (
-    FILTERED_ENTRIES,
     Recording,
     StepReader,
     check_followed,
@@ -65,12 +64,12 @@ class Tracker:
                 passes = self._passes_for(stretch)
                 yield carried, self._joined(passes, stretch.rows, self._filtered(passes, stretch))
             return
-        with spool() as waiting, spool() as stretches:
-            recording = Recording(self.dynamic, self.variables, stretches)
+        with spool(held := self.settings.parameters.spooled_bytes) as waiting, spool(held) as stretches:
+            recording = Recording(self.dynamic, self.variables, stretches, self.settings.parameters.stretch_rows)
             for carried, stretch in parts:
                 waiting.append((carried, stretch.rows))
                 recording.add(stretch)
-                self.settings.check_deadline()
+                self.settings.budget.check()
             passes = passes_over(self.dynamic, self.relevant, recording.known, self.settings)
             passed = recording.smoothed(passes)
             for carried, rows in waiting:
@@ -89,9 +88,9 @@ class Tracker:
 
     def _filtered(self, passes: ForwardBackward, whole: Stretch) -> Iterator[Passed]:
         assert self._latest is not None
-        rows = stretch_rows(passes, FILTERED_ENTRIES)
+        rows = stretch_rows(passes, self.settings.parameters.filtered_entries)
         for start in range(0, whole.rows, rows):
-            self.settings.check_deadline()
+            self.settings.budget.check()
             stretch = whole.of(start, start + rows)
             forward, log10 = passes.forward(stretch, self._latest[1])
             self._latest = passes, forward[stretch.rows].copy()

@@ -2,17 +2,16 @@
 
 Each round lists the relaxation's best assignments in order, and finds their true values. The list holds the answer
 once its last bound is no higher than the true values wanted. Until then, the piecewise bounds are made exact for the
-assignment that they overrate, or the list grows. Effort is counted from forecasts, so results repeat.
+assignment that they overrate, or the list grows.
 """
 
 from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Generator, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from time import perf_counter
+from collections.abc import Callable, Generator
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,51 +22,21 @@ from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution.outcome import NOTHING, Outcome, log_ratio
 from bucketwise.engine.execution.running import execute
 from bucketwise.engine.options import Settings
-from bucketwise.engine.planning.planner import plan
+from bucketwise.engine.planning.forecast import Refusal, granted
+from bucketwise.engine.planning.planner import plan, planned, unordered
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Problem, Question
-from bucketwise.errors import TooLarge
-from bucketwise.solvers.branch_and_bound import maximizer
+from bucketwise.engine.problems.reduced import select
+from bucketwise.solvers.branch_and_bound import BranchAndBound
 from bucketwise.solvers.noisy_max import strongest
 from bucketwise.solvers.noisy_max.piecewise import LEAST_LOG, SATURATED
 from bucketwise.solvers.noisy_max.relaxation import ROUNDING, Relaxation
+from bucketwise.solvers.scheduler import Steps, StepwiseSolver
+from bucketwise.solvers.shared import SharedProblem
 
-SPARE = 16  # the shortest list has this many assignments more than are wanted
 MOST_LISTED_BYTES, SMALL_BYTES = 1 << 28, 1 << 20
-HEAD_START = 4  # rounds of the search without slopes, which settle most problems
-LENGTHENING, TURN_SECONDS = 64, 0.05  # of the list by branch and bound
-LEAD_SECONDS = 0.005  # its head start, for each pair of gates: the more there are, the wider the other relaxations
 SLOPE_ROUNDS, SLOPE_GAP, LEAST_SUM = 60, 1e-6, 1e-200
 STEPS = 0.7 ** np.arange(60)[:, None]
-
-
-def search(problem: Problem, relaxation: Relaxation, settings: Settings) -> Outcome:
-    """Several searches take turns.
-
-    Slopes suit many weak causes, and only loosen a few strong ones. Naming the strongest causes suits many findings.
-    """
-    deadline = perf_counter() + settings.time_limit
-    flat = Search(problem, settings, deadline)
-    rivals = {flat: flat.rounds(relaxation, sloped=False)}
-    if not all(role.summed for role in relaxation.roles):
-        sloped = Search(problem, settings, deadline, HEAD_START * _round_seconds(relaxation))
-        rivals[sloped] = sloped.rounds(relaxation, sloped=True)
-    if strongest.suits(relaxation):
-        branching = Search(problem, settings, deadline, -LEAD_SECONDS * len(relaxation.roles) ** 2)
-        rivals[branching] = branching.by_strongest_causes(relaxation)
-    while rivals:
-        search, began = min(rivals, key=lambda search: search.spent), perf_counter()
-        spent = search.spent
-        try:
-            if outcome := next(rivals[search]):
-                return outcome
-        except (StopIteration, TooLarge):
-            del rivals[search]
-        if (seconds := perf_counter() - began) > TURN_SECONDS:  # the forecasts leave out the planning of wide problems
-            search.spent = max(search.spent, spent + seconds)
-        if perf_counter() > deadline:
-            break
-    raise TooLarge("no relaxation has proved the answer")
 
 
 def _round_seconds(relaxation: Relaxation) -> float:
@@ -93,84 +62,96 @@ class Listing(NamedTuple):
     complete: bool = True  # whether there are no others
 
 
-@dataclass(eq=False)
-class Search:
-    problem: Problem
-    settings: Settings
-    deadline: float
-    spent: float = 0.0
+class _Relaxing(StepwiseSolver[SharedProblem]):
+    def __init__(self, shared: SharedProblem, loosest: Callable[[], Relaxation]) -> None:
+        super().__init__(shared, limit=shared.settings.search_seconds)
+        self.problem, self.loosest, self.memory = shared.problem, loosest, self.parameters.search_memory
 
-    def rounds(self, relaxation: Relaxation, sloped: bool) -> Iterator[Outcome | None]:
-        """None after each round that settles nothing, and at last the answer."""
-        count = self.problem.question.best
-        length = count + SPARE
-        loosest = self._list(self._planned(relaxation, 1))
-        if not loosest.maximum:
-            yield Outcome(ZERO)
-        origin = loosest.assignments[0]
-        if sloped:
-            relaxation = replace(relaxation, slopes=(yield from self._slopes(relaxation)))
-        current = self._planned(relaxation, length)
-        while (listing := self._list(current)).maximum:
-            values = self._values(current.relaxation, listing)
-            best = np.argsort(-values, kind="stable")[:count]
-            if listing.complete or (
-                len(best) == count and values[best[-1]] >= listing.bounds[len(values) - 1] - ROUNDING
-            ):
-                yield _outcome(listing, values, best[values[best] > -np.inf])
+    def _concludes(self, listing: Listing, values: Table) -> bool:
+        """Whether the list holds the answer, given its true `values`. Either way, it tells the other solvers."""
+        count, top = self.problem.question.best, listing.maximum.log
+        best = np.argsort(-values, kind="stable")[:count]
+        if listing.complete or (len(best) == count and values[best[-1]] >= listing.bounds[len(values) - 1] - ROUNDING):
+            self.shared.prove(_outcome(listing, values, best[values[best] > -np.inf]))
+            return True
+        allowance = 10 * ROUNDING * (1 + abs(top))
+        self.shared.offer(top + float(values[best[0]]) - allowance, listing.assignments[best[0]].tolist())
+        self.shared.bound(top + allowance)
+        return False
+
+
+class StrongestCauses(_Relaxing):
+    """Ever longer lists from one relaxation, by branch and bound. It ends if they no longer fit the memory."""
+
+    def steps(self) -> Steps:
+        if not strongest.suits(relaxation := self.loosest()):
+            return
+        relaxed, count = strongest.by_strongest_causes(relaxation), self.problem.question.best
+        length, to_beat, settings = count, -math.inf, replace(self.settings, client=None)
+        while True:
+            problem = relaxed._replace(question=relaxed.question._replace(best=length))
+            inner = SharedProblem(problem, unordered(select(problem)), settings)
+            if not (search := BranchAndBound(inner, to_beat)).accepts():
+                return
+            while not (outcome := inner.answer):
+                search.step(self.turn)
+                yield 0.0
+            search.close()
+            if not outcome.value:
+                return self.shared.prove(outcome)
+            rows, bounds = outcome.assignments, np.array(outcome.gaps)
+            values = bounds - strongest.excess(relaxation, rows)
+            if self._concludes(Listing(outcome.value, rows, bounds, NOTHING, len(rows) < length), values):
+                return
+            reached = outcome.log + float(np.sort(values)[-count])
+            length, to_beat = self.parameters.list_growth**2 * length, reached - 10 * ROUNDING * (1 + abs(reached))
+
+
+class Tightening(_Relaxing):
+    """Rounds of listing and refining, without slopes."""
+
+    def steps(self) -> Steps:
+        relaxation, count = self.loosest(), self.problem.question.best
+        shortest = length = count + self.parameters.spare_assignments
+        first = yield from self._list(self._planned(relaxation, 1))
+        if not first.maximum:
+            return self.shared.prove(Outcome(ZERO))
+        origin, allowed = first.assignments[0], 0.0
+        current = self._planned((yield from self._sloped(relaxation)), length)
+        while (listing := (yield from self._list(current))).maximum:
+            values = yield from self._values(current.relaxation, listing)
+            if self._concludes(listing, values):
+                return
             overrated = int(np.argmax(values < listing.bounds[: len(values)] - ROUNDING))
             longest = longest_list(listing.assignments.shape[1] + 2 * len(listing.excess), self.settings)
             # After refining, the list is to take about as long as the rest of a round.
             each = COSTS.listed_state + COSTS.assigned_variable * relaxation.summed
             seconds = COSTS.relaxed_table + current.plan.forecast.estimated_seconds / listing.assignments.shape[1]
-            balanced = max(count + SPARE, min(2 * count + int(seconds / each / 2), longest))
-            while not (finer := self._finer(current, listing, overrated, origin, balanced)) and length >= longest:
-                self._spend(
-                    self.spent + COSTS.relaxed_table
-                )  # a longer list is no way out, so the piecewise bounds may cost more
-                yield None
+            balanced = max(shortest, min(2 * count + int(seconds / each / 2), longest))
+            refined = partial(self._finer, current, listing, overrated, origin, balanced)
+            # Where the list can grow no more, the piecewise bounds may cost ever more instead.
+            while not (finer := refined(allowed := max(allowed, self.budget.spent))) and length >= longest:
+                if (allowed := 2 * allowed) > self.budget.limit:
+                    return
+                yield allowed
             length = balanced if finer else min(4 * length, longest)
             current = finer or self._planned(current.relaxation, length)
-            yield None
-        yield Outcome(ZERO)
+        self.shared.prove(Outcome(ZERO))
 
-    def by_strongest_causes(self, relaxation: Relaxation) -> Iterator[Outcome | None]:
-        """Ever longer lists from one relaxation, by branch and bound. It ends if they no longer fit the memory."""
-        problem, count = strongest.by_strongest_causes(relaxation), self.problem.question.best
-        length, floor, settings = count, -math.inf, replace(self.settings, client=None)
-        while solver := maximizer(problem._replace(question=problem.question._replace(best=length)), settings):
-            solver.floor = floor
-            while not (outcome := solver.outcome):
-                began = perf_counter()
-                solver.improve(TURN_SECONDS)
-                self._spend(perf_counter() - began)
-                yield None
-            if not outcome.value:
-                yield outcome
-            rows, bounds = outcome.assignments, np.array(outcome.gaps)
-            values = bounds - strongest.excess(relaxation, rows)
-            best = np.argsort(-values, kind="stable")[:count]
-            if len(rows) < length or values[best[-1]] >= bounds[-1] - ROUNDING:
-                yield _outcome(Listing(outcome.value, rows, bounds, NOTHING), values, best)
-            reached = outcome.log + float(values[best[-1]])
-            length, floor = LENGTHENING * length, reached - 10 * ROUNDING * (1 + abs(reached))
+    def _sloped(self, relaxation: Relaxation) -> Generator[float, None, Relaxation]:
+        yield from ()
+        return relaxation
 
-    def _spend(self, seconds: float) -> None:
-        self.spent += seconds
-        if self.spent > self.settings.time_limit or perf_counter() > self.deadline:
-            raise TooLarge("the search has used up its time")
+    def _planned(self, relaxation: Relaxation, length: int) -> Planned:
+        return granted(_planned(relaxation, length, self.settings), self.settings)
 
-    def _planned(self, relaxation: Relaxation, length: int, seconds: float | None = None) -> Planned:
-        problem, ends = relaxation.problem()
-        problem = problem._replace(question=problem.question._replace(best=length))
-        settings = replace(self.settings, time_limit=seconds) if seconds else self.settings
-        return Planned(relaxation, problem, ends, plan(problem, settings))
-
-    def _list(self, planned: Planned) -> Listing:
-        relaxation, problem, ends, chosen = planned
+    def _list(self, current: Planned) -> Generator[float, None, Listing]:
+        relaxation, problem, ends, chosen = current
         length = problem.question.best
-        self._spend(chosen.forecast.estimated_seconds + length * len(chosen.reduced.sizes) * COSTS.listed_state)
-        outcome = execute(problem, chosen, self.settings, None)
+        listing = length * len(chosen.reduced.sizes) * COSTS.listed_state
+        yield chosen.forecast.estimated_seconds + listing
+        self.budget.spend(listing)
+        outcome = execute(problem, chosen, self.settings, lambda _: self.budget.check())
         if not outcome.value:
             return Listing(ZERO, NOTHING, NOTHING, NOTHING)
         for variable, state in problem.findings.states.items():
@@ -181,7 +162,7 @@ class Search:
             rows, bounds = rows[firsts], bounds[firsts]
         return Listing(outcome.value, rows, bounds, relaxation.excess(rows, ends), len(outcome.assignments) < length)
 
-    def _values(self, relaxation: Relaxation, listing: Listing) -> Table:
+    def _values(self, relaxation: Relaxation, listing: Listing) -> Generator[float, None, Table]:
         """The true values of the list, or of as much of it as proves the answer."""
         if not relaxation.summed:
             values: Table = listing.bounds - listing.excess.sum(axis=0)
@@ -193,7 +174,8 @@ class Search:
             states = findings.states | dict(zip(question.outer, row[list(question.outer)].tolist(), strict=True))
             assigned = Problem(model, replace(findings, states=states), Question(), names)
             chosen = plan(assigned, self.settings)
-            self._spend(chosen.forecast.estimated_seconds + len(model.sizes) * COSTS.assigned_variable)
+            yield chosen.forecast.estimated_seconds
+            self.budget.spend(len(model.sizes) * COSTS.assigned_variable)
             weight = execute(assigned, chosen, self.settings, None).value
             value = log_ratio(weight, listing.maximum) if weight else -math.inf
             found.append(value)
@@ -202,7 +184,46 @@ class Search:
                 break
         return np.array(found)
 
-    def _slopes(self, relaxation: Relaxation) -> Generator[None, None, tuple[float, ...]]:
+    def _finer(
+        self, current: Planned, listing: Listing, column: int, origin: Table, length: int, seconds: float
+    ) -> Planned | None:
+        """Exact for one of the listed assignments, in as many of the loosest bounds as so many seconds allow."""
+        relaxation, excess = current.relaxation, listing.excess[:, column]
+        loose = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > ROUNDING / len(excess) / 2)].tolist()
+        row, slopes = listing.assignments[column], relaxation.slopes
+        refined = {
+            number: relaxation.piecewise_bounds[number].refined(row, origin, slopes[number] > 0) for number in loose
+        }
+        while loose:
+            piecewise_bounds = tuple(
+                refined[n] if n in loose else piecewise for n, piecewise in enumerate(relaxation.piecewise_bounds)
+            )
+            self.budget.spend(_round_seconds(relaxation))
+            entries = sum(piecewise.entries for piecewise in piecewise_bounds)
+            if entries * COSTS.relaxed_entry <= seconds and 8 * entries <= max(
+                self.settings.budget.memory, SMALL_BYTES
+            ):
+                self.budget.spend(entries * COSTS.relaxed_entry)
+                finer = replace(relaxation, piecewise_bounds=piecewise_bounds)
+                if isinstance(found := _planned(finer, length, self.settings.within(limit=seconds)), Planned):
+                    return found
+            loose = loose[: len(loose) // 2]
+        return None
+
+
+class SlopedTightening(Tightening):
+    """The same rounds, with a part of each piecewise bound taken as linear."""
+
+    def steps(self) -> Steps:
+        if not all(role.summed for role in self.loosest().roles):
+            self.head_start -= self.parameters.flat_rounds * _round_seconds(self.loosest())
+            yield 0.0
+            yield from super().steps()
+
+    def _sloped(self, relaxation: Relaxation) -> Generator[float, None, Relaxation]:
+        return replace(relaxation, slopes=(yield from self._slopes(relaxation)))
+
+    def _slopes(self, relaxation: Relaxation) -> Generator[float, None, tuple[float, ...]]:
         """Those that give the lowest bound: the tangents at the best mixture of assignments (Frank-Wolfe).
 
         Any slopes are valid, so a maximised child is taken to be in its strongest state.
@@ -215,7 +236,7 @@ class Search:
         )
         findings = replace(findings, states=findings.states | {v: relaxation.roles[n].state for v, n in last.items()})
         relaxation = replace(relaxation, base=relaxation.base._replace(findings=findings))
-        listing = self._list(self._planned(relaxation, 1))
+        listing = yield from self._list(self._planned(relaxation, 1))
         if not listing.maximum:
             return relaxation.slopes
         steepest = np.array([-LEAST_LOG / max(piecewise.terms.max(), LEAST_SUM) for piecewise in piecewise_bounds])
@@ -237,35 +258,20 @@ class Search:
             slopes = np.zeros(len(relaxation.piecewise_bounds))
             slopes[numbers] = np.minimum(1 / np.expm1(np.clip(mixture[:-1], LEAST_SUM, SATURATED)), steepest)
             current = replace(relaxation, slopes=tuple(slopes.tolist()))
-            listing = self._list(self._planned(current, 1))
-            self._spend(_round_seconds(relaxation) / 10)  # the plan is the same each time
-            yield None
+            listing = yield from self._list(self._planned(current, 1))
+            self.budget.spend(_round_seconds(relaxation) / 10)  # the plan is the same each time
         return best.slopes
 
-    def _finer(self, current: Planned, listing: Listing, column: int, origin: Table, length: int) -> Planned | None:
-        """Exact for one of the listed assignments, in as many of the loosest bounds as the effort so far warrants."""
-        relaxation, excess = current.relaxation, listing.excess[:, column]
-        loose = np.argsort(-excess, kind="stable")[: np.count_nonzero(excess > ROUNDING / len(excess) / 2)].tolist()
-        row, slopes = listing.assignments[column], relaxation.slopes
-        refined = {
-            number: relaxation.piecewise_bounds[number].refined(row, origin, slopes[number] > 0) for number in loose
-        }
-        while loose:
-            piecewise_bounds = tuple(
-                refined[n] if n in loose else piecewise for n, piecewise in enumerate(relaxation.piecewise_bounds)
-            )
-            self._spend(_round_seconds(relaxation))
-            entries = sum(piecewise.entries for piecewise in piecewise_bounds)
-            if entries * COSTS.relaxed_entry <= self.spent and 8 * entries <= max(self.settings.memory, SMALL_BYTES):
-                self._spend(entries * COSTS.relaxed_entry)
-                with suppress(TooLarge):
-                    return self._planned(replace(relaxation, piecewise_bounds=piecewise_bounds), length, self.spent)
-            loose = loose[: len(loose) // 2]
-        return None
+
+def _planned(relaxation: Relaxation, length: int, settings: Settings) -> Planned | Refusal:
+    problem, ends = relaxation.problem()
+    problem = problem._replace(question=problem.question._replace(best=length))
+    found = planned(problem, settings)
+    return found if isinstance(found, Refusal) else Planned(relaxation, problem, ends, found)
 
 
 def longest_list(variables: int, settings: Settings) -> int:
-    return int(min(max(settings.memory, SMALL_BYTES), MOST_LISTED_BYTES) // (8 * variables + 100))
+    return int(min(max(settings.budget.memory, SMALL_BYTES), MOST_LISTED_BYTES) // (8 * variables + 100))
 
 
 def _outcome(listing: Listing, values: Table, best: Table) -> Outcome:

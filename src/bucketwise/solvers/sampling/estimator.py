@@ -1,32 +1,24 @@
-"""Spending a time limit on sampling: in stages that grow, each with a larger guide and the best of the samplers."""
+"""Spending a time limit on sampling: in stages that grow, each with a larger proposal and the best of the samplers."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
-from time import monotonic
 
 import numpy as np
 
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Settings
 from bucketwise.engine.problems.problem import Problem
-from bucketwise.errors import TooLarge
-from bucketwise.solvers.sampling.guides import Guides, forward_guide
 from bucketwise.solvers.sampling.populations import NO_ANCHOR, Population, Runner
+from bucketwise.solvers.sampling.proposals import Proposals, forward_proposal
 from bucketwise.solvers.sampling.replicates import Replicates, Summary, best_summary
 from bucketwise.solvers.sampling.target import Target
 
-STAGE_GROWTH, LONGEST = 8, 1e9
-SHORTEST_STAGE, SHORTEST_STAGE_PER_TABLE = 0.25, 50e-6  # seconds; a shorter one would be all preparation
+LONGEST = 1e9  # seconds, where there is no deadline
 RUNS = 64  # in a stage: enough for a standard error, and no more, since one large population beats several small ones
 TRIAL_RUNS = 4
-ANCHOR_SHARE = 0.03  # of a stage, for finding good assignments
 CHECK_SIZE = 0.5  # the cost of a run that starts from one of them, against any other run's
-FORWARD_MEMORY_SHARE = 0.2  # of the memory limit, for forward sampling: the part that the mini-buckets do not take
-TURN_SECONDS = 0.1  # between two reports
 READS_PER_STATE = 16  # a first guess at how many entries a particle reads
 
 
@@ -38,7 +30,7 @@ def nominal_seconds(problem: Problem, samples: int) -> float:
 class Estimator:
     """Samples until the deadline, or does the work of `samples` particles with no look at the clock, which repeats.
 
-    `cap` fixes the entries of a mini-bucket, and `annealed` the sampler. Tests set them to sample small models.
+    `most_entries` fixes the size of a mini-bucket, and `annealed` the sampler. Tests set them to sample small models.
     """
 
     def __init__(
@@ -47,23 +39,24 @@ class Estimator:
         settings: Settings,
         seed: int | None,
         samples: int | None = None,
-        cap: float | None = None,
+        most_entries: float | None = None,
         annealed: bool | None = None,
     ) -> None:
-        self.target, self.settings, self.samples = target, settings, samples
+        self.target, self.samples = target, samples
         self.kinds = (False, True) if annealed is None else (annealed,)
         self.random = np.random.default_rng(seed)
-        self.deadline = monotonic() + min(settings.seconds_left, LONGEST)
-        self.guides = Guides(target, settings, self.deadline, cap)
+        self.settings = settings = settings.within(seconds=min(settings.budget.limit, LONGEST))
+        self.budget, self.parameters = settings.budget, settings.parameters
+        self.proposals = Proposals(target, settings, most_entries)
         self.rivals: list[Replicates] = []
-        self.exact_log: float | None = None  # the logarithm of the sum, where a guide has proved it
+        self.exact_log: float | None = None  # the logarithm of the sum, where a proposal has proved it
         self.lower, self.upper = -math.inf, target.problem.log_ceiling()  # guaranteed, of that logarithm
         self.forward: Runner | None = None
         if annealed is None and math.isfinite(self.upper):
             plain = Target.of(target.problem, simplified=False)
-            with suppress(TooLarge):
-                share = replace(settings, memory=settings.memory * FORWARD_MEMORY_SHARE)
-                self.forward = Runner(plain, forward_guide(plain), share, self.random, self.deadline)
+            share = settings.within(memory=self.budget.memory * (1 - self.parameters.proposal_memory))
+            forward = Runner(plain, forward_proposal(plain), share, self.random)
+            self.forward = forward if forward.least_bytes + plain.table_bytes <= share.budget.memory else None
 
     @property
     def summary(self) -> Summary | None:
@@ -82,28 +75,33 @@ class Estimator:
         return self.exact_log == -math.inf or (self.exact_log is not None and not self.target.asks_marginals)
 
     def turns(self) -> Iterator[None]:
-        """Work, and pause after about every tenth of a second of sampling."""
+        """Work, and pause after each turn of sampling."""
         if self.samples is not None:
             yield from self._stage(nominal_seconds(self.target.problem, self.samples), math.inf)
             return
-        began = monotonic()
-        shortest = max(SHORTEST_STAGE, SHORTEST_STAGE_PER_TABLE * len(self.target.reduced.scopes))
-        lengths = [self.deadline - began]
-        while lengths[-1] > shortest * STAGE_GROWTH:
-            lengths.append(lengths[-1] / STAGE_GROWTH)
+        began = self.budget.elapsed
+        shortest = max(self.parameters.shortest_stage, COSTS.stage_table * len(self.target.reduced.scopes))
+        lengths = [self.budget.seconds - began]
+        while lengths[-1] > shortest * self.parameters.stage_growth:
+            lengths.append(lengths[-1] / self.parameters.stage_growth)
         for length in reversed(lengths):
-            if (seconds := began + length - monotonic()) > 0 and not self.is_settled:
+            if (seconds := began + length - self.budget.elapsed) > 0 and not self.is_settled:
                 yield from self._stage(seconds, began + length)
 
     def _stage(self, seconds: float, end: float) -> Iterator[None]:
-        if (guide := self.guides.within(seconds, end)) is None:
+        if (proposal := self.proposals.within(seconds, end)) is None:
             return
-        if guide.is_exact:
-            self.exact_log = guide.messages.bound
+        if proposal.is_exact:
+            self.exact_log = proposal.messages.bound
         if self.is_settled:
             return
-        runner = Runner(self.target, guide, self.settings, self.random, self.deadline)
-        anchors = [] if guide.is_exact else runner.find_anchors(ANCHOR_SHARE * seconds / COSTS.particle_read)
+        runner = Runner(self.target, proposal, self.settings, self.random)
+        self.target.require_memory(runner.least_bytes, self.settings)
+        anchors = (
+            []
+            if proposal.is_exact
+            else runner.find_anchors(self.parameters.anchor_share * seconds / COSTS.particle_read)
+        )
         self.lower, self.upper = max([self.lower, *anchors]), min(self.upper, runner.bound)
         reads, candidates = self._reads_per_run(runner, end), []
         methods = [(runner, annealed) for annealed in self.kinds]
@@ -112,7 +110,7 @@ class Estimator:
         for method, annealed in methods:
             candidates.append(trial := self._tried(method, reads, annealed, TRIAL_RUNS))
             yield
-            if guide.is_exact or trial.runs.is_safe(RUNS):
+            if proposal.is_exact or trial.runs.is_safe(RUNS):
                 break
         else:
             for anchor in range(len(anchors)):
@@ -123,7 +121,9 @@ class Estimator:
             larger = reads * (2 if best.runs.spread < 4 else 8)
             candidates[candidates.index(best)] = self._tried(best.runner, larger, best.sweeps > 0, 2)
             yield
-        while monotonic() < min(end, self.deadline) and (count := self._next_runs(best := _most_promising(candidates))):
+        while self.budget.elapsed < min(end, self.budget.seconds) and (
+            count := self._next_runs(best := _most_promising(candidates))
+        ):
             best.run(count)
             yield
 
@@ -137,13 +137,15 @@ class Estimator:
         """What one run may cost, so that RUNS of them end with the stage."""
         if self.samples is not None:
             return runner.sampler.particle_reads(0) * math.ceil(self.samples / RUNS)
-        began = monotonic()
+        began = self.budget.elapsed
         probe = self._tried(runner, (end - began) / (8 * RUNS * COSTS.particle_read), False, 1)
-        speed = probe.threads * probe.reads / max(monotonic() - began, 1e-6)
-        return speed * (end - monotonic()) / max(RUNS + 2 * TRIAL_RUNS, 4 * probe.threads)
+        speed = probe.threads * probe.reads / max(self.budget.elapsed - began, 1e-6)
+        return speed * (end - self.budget.elapsed) / max(RUNS + 2 * TRIAL_RUNS, 4 * probe.threads)
 
     def _next_runs(self, population: Population) -> int:
-        per_thread = min(max(int(TURN_SECONDS / (population.reads * COSTS.particle_read)), 1), RUNS // 8)
+        per_thread = min(
+            max(int(self.parameters.longest_turn / (population.reads * COSTS.particle_read)), 1), RUNS // 8
+        )
         if self.samples is None:
             return population.threads * per_thread
         wanted = RUNS if population.sweeps else max(RUNS, math.ceil(self.samples / population.runs.particles))

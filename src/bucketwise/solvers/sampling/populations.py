@@ -1,16 +1,15 @@
-"""Running populations of particles on all threads, within the memory that their guide leaves."""
+"""Running populations of particles on all threads, within the memory that their proposal leaves."""
 
 from __future__ import annotations
 
 import math
-from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from bucketwise._native.sampling import COOLING_SWEEPS, MOST_PARTICLES, Sampler
 from bucketwise.engine.options import Settings
-from bucketwise.solvers.sampling.guides import Guide
+from bucketwise.solvers.sampling.proposals import Proposal
 from bucketwise.solvers.sampling.replicates import FIRST_MARGINAL, Replicates, Role
 from bucketwise.solvers.sampling.target import Target
 
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 FEWEST_PARTICLES = 8
 AMPLE_PARTICLES = 256  # threads share the memory, but not so many that a population has fewer than these
-RESULT_MEMORY_SHARE, RESULT_COPIES = 0.1, 5  # a run's result is copied while it is added up
+RESULT_COPIES = 5  # a run's result is copied while it is added up
 NO_ANCHOR = -1
 
 
@@ -40,7 +39,7 @@ class Population(NamedTuple):
         columns, undrawn = np.append(range(FIRST_MARGINAL), FIRST_MARGINAL + places), np.flatnonzero(places < 0)
         for first in range(0, count, runner.most_runs):
             seeds = runner.random.integers(1 << 63, size=min(runner.most_runs, count - first)).tolist()
-            seconds = runner.deadline - monotonic()
+            seconds = runner.budget.seconds_left
             rows = runner.sampler.run(runs.particles, self.sweeps, self.anchor, seeds, self.threads, seconds)
             rows = rows[:, columns]
             rows[:, FIRST_MARGINAL + undrawn] = known[undrawn]
@@ -49,26 +48,26 @@ class Population(NamedTuple):
 
 
 class Runner:
-    """The samplers that one guide serves. A guide that has sent no messages gives forward sampling."""
+    """The samplers that one proposal serves. A proposal that has sent no messages gives forward sampling."""
 
-    def __init__(self, target: Target, guide: Guide, settings: Settings, random: Generator, deadline: float) -> None:
-        self.sampler = Sampler(guide.messages, target.barren_scopes, target.barren_tables, target.asks_marginals)
-        self.target, self.threads, self.random, self.deadline = target, settings.threads, random, deadline
-        self.is_forward = guide.messages.bound == math.inf
-        self.bound = target.problem.log_ceiling() if self.is_forward else guide.messages.bound
-        messages = 0 if self.is_forward else 8 * guide.layout.entries
+    def __init__(self, target: Target, proposal: Proposal, settings: Settings, random: Generator) -> None:
+        self.sampler = Sampler(proposal.messages, target.barren_scopes, target.barren_tables, target.asks_marginals)
+        self.target, self.threads, self.random, self.budget = target, settings.threads, random, settings.budget
+        self.is_forward = proposal.messages.bound == math.inf
+        self.bound = target.problem.log_ceiling() if self.is_forward else proposal.messages.bound
+        messages = 0 if self.is_forward else 8 * proposal.layout.entries
         result = 8 * RESULT_COPIES * self.sampler.result_size
-        target.require_memory(messages + result + self.sampler.particle_bytes, settings)
-        free = min(settings.memory - target.table_bytes - messages, 2.0**60)
-        self.most_particles = max(int(free * (1 - RESULT_MEMORY_SHARE) / self.sampler.particle_bytes), 1)
-        self.most_runs = max(int(free * RESULT_MEMORY_SHARE / result), 1)
+        self.least_bytes = messages + result + self.sampler.particle_bytes  # beside the tables
+        free = min(settings.budget.memory - target.table_bytes - messages, 2.0**60)
+        self.most_particles = max(int(free * (1 - settings.parameters.result_memory) / self.sampler.particle_bytes), 1)
+        self.most_runs = max(int(free * settings.parameters.result_memory / result), 1)
         self.anchors = object()  # runs that share this token measure their distances from the same assignments
 
     def find_anchors(self, reads: float) -> list[float]:
         """Look for good assignments with about this many reads. Returns the logarithm of each one's weight."""
         particles = max(round(reads / self.sampler.particle_reads(COOLING_SWEEPS)), FEWEST_PARTICLES)
         particles, seed = min(particles, AMPLE_PARTICLES, self.most_particles), int(self.random.integers(1 << 63))
-        return [self.bound + log for log in self.sampler.find_anchors(particles, seed, self.deadline - monotonic())]
+        return [self.bound + log for log in self.sampler.find_anchors(particles, seed, self.budget.seconds_left)]
 
     def population(self, reads: float, annealed: bool, anchor: int = NO_ANCHOR) -> Population:
         """One whose runs read about this many entries. Annealing does best with more particles than sweeps."""

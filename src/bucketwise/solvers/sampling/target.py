@@ -64,8 +64,8 @@ class Target:
 
     def require_memory(self, size: float, settings: Settings) -> None:
         """Refuse to sample if this many bytes do not fit beside the tables."""
-        if size + self.table_bytes > settings.memory:
-            needed, limit = bytes_text(size + self.table_bytes), bytes_text(settings.memory)
+        if size + self.table_bytes > settings.budget.memory:
+            needed, limit = bytes_text(size + self.table_bytes), bytes_text(settings.budget.memory)
             raise TooLarge(f"even an estimate needs about {needed} for this model; the limit is {limit}")
 
     @cached_property

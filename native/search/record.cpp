@@ -1,4 +1,4 @@
-#include "search/trace.hpp"
+#include "search/record.hpp"
 
 #include <algorithm>
 #include <queue>
@@ -25,47 +25,47 @@ struct Detour {
 }  // namespace
 
 // A chain is as long as the search is deep, which is too long to free by recursion.
-Trace::~Trace() {
+ReductionRecord::~ReductionRecord() {
     for (auto next = std::move(earlier); next.use_count() == 1;) next = std::exchange(next->earlier, nullptr);
 }
 
-const double* Trace::column(const Bucket& bucket, const States& places) const {
+const double* ReductionRecord::column(const Bucket& bucket, const States& places) const {
     std::size_t at = 0;
     for (int axis = bucket.first_axis; axis < bucket.first_axis + bucket.arity; ++axis)
         at = at * size(axes[axis]) + places[axes[axis]];
     return &values[bucket.first_value + at];
 }
 
-States Trace::widened(const States& reduced) const {
+States ReductionRecord::widened(const States& reduced) const {
     States places(first_live.size() - 1);
     for (std::size_t at = 0; at < survivors.size(); ++at) places[survivors[at]] = reduced[at];
     return places;
 }
 
-void Trace::relabel(States& places) const {
+void ReductionRecord::relabel(States& places) const {
     for (std::size_t variable = 0; variable < places.size(); ++variable)
         places[variable] = live[first_live[variable] + places[variable]];
 }
 
-std::size_t Trace::bytes() const {
+std::size_t ReductionRecord::bytes() const {
     return 4 * (first_live.size() + live.size() + survivors.size() + axes.size()) + sizeof(Bucket) * buckets.size() +
            8 * values.size();
 }
 
-States restored(const Trace* trace, States states) {
-    for (; trace; trace = trace->earlier.get()) {
-        states = trace->widened(states);
-        for (auto bucket = trace->buckets.rbegin(); bucket != trace->buckets.rend(); ++bucket)
+States restored(const ReductionRecord* record, States states) {
+    for (; record; record = record->earlier.get()) {
+        states = record->widened(states);
+        for (auto bucket = record->buckets.rbegin(); bucket != record->buckets.rend(); ++bucket)
             states[bucket->variable] =
-                least_place(trace->column(*bucket, states), trace->size(bucket->variable), bucket->stride);
-        trace->relabel(states);
+                least_place(record->column(*bucket, states), record->size(bucket->variable), bucket->stride);
+        record->relabel(states);
     }
     return states;
 }
 
 // Lawler's partition: the completions come in order of cost, and each opens the detours after its own last one.
-void each_restored(const Trace* last, const States& reduced, double cost, const std::function<double()>& cutoff,
-                   const std::function<void(const States&, double)>& offer) {
+void each_restored(const ReductionRecord* last, const States& reduced, double cost,
+                   const std::function<double()>& cutoff, const std::function<void(const States&, double)>& offer) {
     std::vector<Detour> taken, path;
     std::priority_queue<Detour> open;
     for (open.push({cost, -1, -1, 0}); !open.empty() && open.top().cost < cutoff();) {
@@ -76,11 +76,11 @@ void each_restored(const Trace* last, const States& reduced, double cost, const 
         const double limit = cutoff();
         States states = reduced;
         int turn = 0;
-        for (const Trace* trace = last; trace; trace = trace->earlier.get()) {
-            states = trace->widened(states);
-            for (auto bucket = trace->buckets.rbegin(); bucket != trace->buckets.rend(); ++bucket, ++turn) {
-                const double* column = trace->column(*bucket, states);
-                const int size = trace->size(bucket->variable), best = least_place(column, size, bucket->stride);
+        for (const ReductionRecord* record = last; record; record = record->earlier.get()) {
+            states = record->widened(states);
+            for (auto bucket = record->buckets.rbegin(); bucket != record->buckets.rend(); ++bucket, ++turn) {
+                const double* column = record->column(*bucket, states);
+                const int size = record->size(bucket->variable), best = least_place(column, size, bucket->stride);
                 states[bucket->variable] = best;
                 if (!path.empty() && path.back().turn == turn)
                     states[bucket->variable] = path.back().place, path.pop_back();
@@ -90,20 +90,20 @@ void each_restored(const Trace* last, const States& reduced, double cost, const 
                         place != best && more < limit)
                         open.push({more, int(taken.size()) - 1, turn, place});
             }
-            trace->relabel(states);
+            record->relabel(states);
         }
         offer(states, detour.cost);
     }
 }
 
-Domains restored_domains(const Trace* trace, Domains domains) {
-    for (; trace; trace = trace->earlier.get()) {
-        Domains wider(trace->first_live.size() - 1);
+Domains restored_domains(const ReductionRecord* record, Domains domains) {
+    for (; record; record = record->earlier.get()) {
+        Domains wider(record->first_live.size() - 1);
         for (std::size_t variable = 0; variable < wider.size(); ++variable)
-            wider[variable].assign(trace->live.begin() + trace->first_live[variable],
-                                   trace->live.begin() + trace->first_live[variable + 1]);
+            wider[variable].assign(record->live.begin() + record->first_live[variable],
+                                   record->live.begin() + record->first_live[variable + 1]);
         for (std::size_t at = 0; at < domains.size(); ++at) {
-            std::vector<int>& labels = wider[trace->survivors[at]];
+            std::vector<int>& labels = wider[record->survivors[at]];
             for (int& state : domains[at]) state = labels[state];
             labels = std::move(domains[at]);
         }
@@ -112,12 +112,12 @@ Domains restored_domains(const Trace* trace, Domains domains) {
     return domains;
 }
 
-States projected(const Trace* trace, States states) {
-    if (!trace) return states;
-    states = projected(trace->earlier.get(), std::move(states));
+States projected(const ReductionRecord* record, States states) {
+    if (!record) return states;
+    states = projected(record->earlier.get(), std::move(states));
     States reduced;
-    for (int variable : trace->survivors) {
-        const int *first = &trace->live[trace->first_live[variable]], *last = first + trace->size(variable);
+    for (int variable : record->survivors) {
+        const int *first = &record->live[record->first_live[variable]], *last = first + record->size(variable);
         reduced.push_back(int(std::lower_bound(first, last - 1, states[variable]) - first));
     }
     return reduced;

@@ -10,7 +10,7 @@ import oracle
 import pytest
 from hypothesis import given
 from routes import SEARCH_ONLY, alone, ticking
-from strategies import random_evidence, random_names, random_network, randoms
+from strategies import all_values, random_evidence, random_names, random_network, random_tables, randoms
 
 import bucketwise as bw
 from bucketwise.engine.parameters import Parameters
@@ -29,33 +29,6 @@ COSTS = [
     [0.01, 0.5, 0.27, 0.9, 0.04, 1e18],
     [1e-30, 3e-30, 7e-30, 0],
 ]
-
-
-def random_tables(rng, palette):
-    """Up to a dozen variables, in tables of one to three, and often in two groups that one variable joins."""
-    variables = [bw.Variable(f"v{n}", rng.choice([2, 2, 2, 3, 3, 8])) for n in range(12)]
-    while math.prod(variable.size for variable in variables) > 20_000:
-        variables.pop()
-    middle = len(variables) // 2
-    groups = rng.choice([[variables], [variables[: middle + 1], variables[middle:]]])
-    factors = []
-    for _ in range(rng.randint(6, 30)):
-        group = rng.choice(groups)
-        scope = rng.sample(group, min(rng.choice([1, 2, 2, 2, 3]), len(group)))
-        factors.append(bw.Factor(scope, rng.choices(palette, k=math.prod(variable.size for variable in scope))))
-    return factors, variables
-
-
-def all_values(problem):
-    """The logarithm or the score of each assignment of the maximised variables, with an axis for every variable."""
-    graph, maximised = problem.model, problem.question.outer
-    total, states = np.zeros(graph.sizes), np.indices(graph.sizes, sparse=True)
-    for scope, table in zip(graph.scopes, graph.tables, strict=True):
-        with np.errstate(divide="ignore"):
-            values = np.log(table) if problem.question.arithmetic.zero == 0 else table
-        total += values[tuple(states[variable] for variable in scope)]
-    summed = tuple(variable for variable in range(total.ndim) if variable not in maximised)
-    return np.broadcast_to(np.logaddexp.reduce(total, summed, keepdims=True), total.shape), summed
 
 
 def check_every_step(model, problem, rng):

@@ -28,7 +28,7 @@ class Parameters(NamedTuple):
     shortest_turn: float = 2e-4
     turn_growth: float = 0.1  # a turn is also at least this fraction of what the solver has spent
     early_bounds_share: float = 0.02  # of all solvers that only give bounds, in an exact query
-    late_bounds_share: float = 0.12  # the same in the second half of its time, when it is likely to be stopped
+    late_bounds_share: float = 0.25  # the same in the second half of its time, when it is likely to be stopped
     search_memory: float = 3.0  # a search's part of the memory, against that of mini-buckets
     helper_memory: float = 0.25  # and that of each solver for the lower bound of a sum
 

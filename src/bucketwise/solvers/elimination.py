@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from math import inf
+from math import inf, sqrt
 
 from bucketwise.algebra.scaled import Scaled
 from bucketwise.engine.cost_model import COSTS
-from bucketwise.engine.execution.running import eliminated
+from bucketwise.engine.execution.running import eliminated, most_runs
 from bucketwise.engine.planning.forecast import Refusal
 from bucketwise.engine.planning.planner import Draft, completed, draft_seconds, polished
 from bucketwise.engine.planning.plans import Plan
@@ -53,7 +53,8 @@ class Elimination(Solver[SharedProblem]):
         """What it has spent on planning is not held against it. Before a deadline it is called while it still fits."""
         seconds, parameters, budget = self.forecast(), self.parameters, self.budget
         little = parameters.quick_maximum if self.shared.problem.question.best else parameters.quick_sum
-        due = seconds / (parameters.elimination_share if seconds > little else parameters.quick_elimination_share)
+        whole = seconds * self._runs()
+        due = whole / (parameters.elimination_share if whole > little else parameters.quick_elimination_share)
         if seconds == inf or not budget.has_deadline or self.shared.draft.is_rough:
             return due
         if not self._is_planned():
@@ -85,6 +86,10 @@ class Elimination(Solver[SharedProblem]):
         else:
             assert self._plan
             shared.prove(eliminated(problem, self._plan, self.settings, self._rounded))
+
+    def _runs(self) -> float:
+        """Until a count is rounded, a guess at its runs: the geometric mean of the fewest and the most it can need."""
+        return 1.0 if self._rounded is not None or self.shared.draft.is_rough else sqrt(most_runs(self.shared.problem))
 
     def _is_planned(self) -> bool:
         return self._plan is not None and self._plan is self.shared.draft.plan

@@ -35,6 +35,8 @@ class Bracket(NamedTuple, Generic[Incumbent]):
 class Shared(Generic[Incumbent, Answer]):
     """What the solvers of one query know together."""
 
+    held = 0.0  # bytes that belong to no one solver
+
     def __init__(self, settings: Settings, upper: float = inf) -> None:
         self.settings = settings
         self.clock = settings.budget.part(seconds=settings.search_seconds)  # until the searches must stop
@@ -147,7 +149,8 @@ class Scheduler:
         self.final: Solver[Any] | None = None  # the one that has begun its final step
         for solver in solvers:
             if solver.memory:
-                solver.budget.memory *= solver.memory / sum(each.memory for each in solvers if each.rank == solver.rank)
+                room = solver.budget.memory - min(shared.held, solver.budget.memory / 2)
+                solver.budget.memory = room * solver.memory / sum(s.memory for s in solvers if s.rank == solver.rank)
 
     def __enter__(self) -> Scheduler:
         return self

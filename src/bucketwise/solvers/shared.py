@@ -18,6 +18,7 @@ States: TypeAlias = list[int]
 
 # A logarithm is reported this much lower, for each unit of its size, so that rounding cannot put it above the truth.
 MARGIN = 1e-11
+PLANNED_TABLE_BYTES = 4000  # for each table beside its entries, while a problem is simplified, ordered and lowered
 
 
 class SharedProblem(Shared[States, Outcome]):
@@ -32,6 +33,7 @@ class SharedProblem(Shared[States, Outcome]):
     def __init__(self, problem: Problem, draft: Draft, settings: Settings) -> None:
         super().__init__(settings, problem.log_ceiling())
         self.problem, self.reduced, self.draft = problem, draft.reduced, draft
+        self.held = PLANNED_TABLE_BYTES * len(draft.reduced.scopes)
         self.live: dict[int, list[int]] = {}
         self.refusal: Refusal | None = None
 

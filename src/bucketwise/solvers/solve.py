@@ -8,7 +8,7 @@ from math import inf
 from typing import TYPE_CHECKING, Any
 
 from bucketwise.engine.execution.outcome import Outcome
-from bucketwise.engine.execution.running import eliminated
+from bucketwise.engine.execution.running import eliminated, most_runs
 from bucketwise.engine.options import Settings
 from bucketwise.engine.planning.forecast import Refusal, bytes_text, seconds_text
 from bucketwise.engine.planning.planner import (
@@ -22,7 +22,7 @@ from bucketwise.engine.planning.planner import (
 )
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.noisy_max import wide_gates
-from bucketwise.engine.problems.problem import Arithmetic, Problem
+from bucketwise.engine.problems.problem import Problem
 from bucketwise.engine.problems.reduced import select
 from bucketwise.errors import OutOfTime, TooLarge, Unprovable
 
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from bucketwise.models.networks import Network
     from bucketwise.solvers.scheduler import Bracket, Solver
     from bucketwise.solvers.shared import SharedProblem, States
-
-PRIME_VARIABLES = 20  # a count needs one more run for about this many more variables, at most
 
 
 def solve(
@@ -80,7 +78,7 @@ def quick_plan(
     """The plan, if it is too short to be worth setting up any other solver. Otherwise the draft to start from."""
     question, parameters = problem.question, settings.parameters
     most = -1 if parameters.deferred else parameters.direct_maximum if question.best else parameters.direct_sum
-    runs = 1 + len(problem.model.sizes) / PRIME_VARIABLES if question.arithmetic is Arithmetic.INTEGERS else 1
+    runs = most_runs(problem)
     if plan := plan or cached_plan(problem, settings):
         return plan if runs * plan.forecast.estimated_seconds <= most else Draft(plan.reduced, plan.order, plan)
     if max(relaxed_tables(problem, settings, network).values(), default=0) > parameters.widest_plain_noisy_max:

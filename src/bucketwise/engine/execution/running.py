@@ -15,6 +15,13 @@ from bucketwise.engine.planning.forecast import require_time_left
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Arithmetic, Problem
 
+PRIME_VARIABLES = 20  # a count needs one more run for about this many more variables, at most
+
+
+def most_runs(problem: Problem) -> float:
+    """How many times `eliminated` may have to run the problem's plan."""
+    return 1 + len(problem.model.sizes) / PRIME_VARIABLES if problem.question.arithmetic is Arithmetic.INTEGERS else 1
+
 
 def eliminated(problem: Problem, plan: Plan, settings: Settings, rounded: Scaled | None = None) -> Outcome:
     """The exact answer by a plan, within the time limit and with a progress bar. A count may have been `rounded`."""

@@ -68,7 +68,8 @@ class LeavesLast(StepwiseSolver[SharedProblem]):
                 return self.shared.prove(listed)
             rows, bounds = listed.assignments, np.array(listed.gaps)
             for variable, state in problem.findings.states.items():
-                rows[:, variable] = state
+                if variable < len(self.network.variables):  # a relaxation has auxiliary variables of its own
+                    rows[:, variable] = state
             gains = (_likeliest(table, rows[:, parents(table.variables[:-1])]) for table in self.leaves.values())
             values = bounds + sum(gains)
             best = np.argsort(-values, kind="stable")[:count]

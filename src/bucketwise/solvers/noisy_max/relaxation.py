@@ -64,10 +64,15 @@ class Relaxation:
         sizes = self.base.model.sizes
         findings = Findings(len(sizes), self.base.findings.states)
         ends: list[int | None] = []
+        certain: dict[int, Table] = {}  # each parent's log gains from the bounds that the evidence switches on
         for role, piecewise, slope in zip(self.roles, self.piecewise_bounds, self.slopes, strict=True):
-            if role.switch is not None:
+            logarithms = slope * piecewise.terms + self._nudges(piecewise)
+            if role.switch is not None and findings.states.get(role.switch) == role.state:
+                for parent, size, row in zip(piecewise.parents, piecewise.sizes, logarithms, strict=True):
+                    certain[parent] = row[:size] + certain.get(parent, 0.0)
+            elif role.switch is not None:
                 gains = np.ones((*piecewise.terms.shape, sizes[role.switch]))
-                gains[..., role.state] = np.exp(slope * piecewise.terms + self._nudges(piecewise))
+                gains[..., role.state] = np.exp(logarithms)
                 for parent, size, table in zip(piecewise.parents, piecewise.sizes, gains, strict=True):
                     findings.multiply((parent, role.switch), table[:size])
             last: Scope = ()
@@ -78,6 +83,9 @@ class Relaxation:
             scope, weights = _readings(role, piecewise, slope, sizes[role.draw])
             findings.multiply((*last, *scope), weights if last else weights[0])
             ends.append(last[0] if last else None)
+        for parent, row in certain.items():
+            for _ in range(parts := 1 + int(row.max() / -LEAST_LOG)):  # so that no entry overflows
+                findings.multiply((parent,), np.exp(row / parts))
         return self.base._replace(findings=findings), ends
 
     def excess(self, assignments: Table, ends: list[int | None]) -> Table:
@@ -127,18 +135,23 @@ def loosest_relaxation(model: Network, problem: Problem, children: list[int]) ->
     factor_graph, findings, question, names = problem
     kept, barren = without_barren(problem)
     sizes = [*factor_graph.sizes, *findings.auxiliary_sizes]
-    determined = factor_graph.determined | set(range(len(factor_graph.sizes), len(sizes)))
     chains = {auxiliary for child in children for auxiliary in model.auxiliaries(child)}
-    for variable in (*barren, *chains):
+    # The chains' variables are dropped. The model's own come before all auxiliary ones, and so keep their numbers.
+    number = {old: new for new, old in enumerate(v for v in range(len(sizes)) if v not in chains)}
+    determined = factor_graph.determined | set(range(len(factor_graph.sizes), len(sizes)))
+    determined = frozenset(number[variable] for variable in determined - chains)
+    states = {number[variable]: state for variable, state in findings.states.items()}
+    for variable in barren:
         sizes[variable] = 1
+    sizes = [sizes[variable] for variable in number]
     every = [
         *zip(factor_graph.scopes, factor_graph.tables, strict=True),
         *zip(findings.scopes, findings.tables, strict=True),
     ]
     replaced = chains.union(children)
-    functions = [every[table] for table in kept if table not in replaced]
+    functions = [(tuple(number[v] for v in every[at][0]), every[at][1]) for at in kept if at not in replaced]
 
-    known = {*question.outer, *findings.states}
+    known = {*question.outer, *states}
     piecewise_bounds: list[PiecewiseBound] = []
     roles: list[Role] = []
     selectors = []
@@ -166,7 +179,7 @@ def loosest_relaxation(model: Network, problem: Problem, children: list[int]) ->
     scopes, tables = zip(*functions, strict=True) if functions else ((), ())
     base = FactorGraph(sizes, scopes, tables, determined=determined)
     question = question._replace(outer=(*question.outer, *selectors))
-    unweighted = Problem(base, Findings(len(sizes), findings.states), question, names)
+    unweighted = Problem(base, Findings(len(sizes), states), question, names)
     return Relaxation(unweighted, tuple(roles), tuple(piecewise_bounds), (0.0,) * len(piecewise_bounds))
 
 

@@ -32,7 +32,7 @@ from bucketwise.solvers.noisy_max import strongest
 from bucketwise.solvers.noisy_max.piecewise import LEAST_LOG, SATURATED
 from bucketwise.solvers.noisy_max.relaxation import ROUNDING, Relaxation
 from bucketwise.solvers.scheduler import Steps, StepwiseSolver
-from bucketwise.solvers.shared import SharedProblem
+from bucketwise.solvers.shared import PLANNED_TABLE_BYTES, SharedProblem
 
 MOST_LISTED_BYTES, SMALL_BYTES = 1 << 28, 1 << 20
 SLOPE_ROUNDS, SLOPE_GAP, LEAST_SUM = 60, 1e-6, 1e-200
@@ -200,9 +200,9 @@ class Tightening(_Relaxing):
             )
             self.budget.spend(_round_seconds(relaxation))
             entries = sum(piecewise.entries for piecewise in piecewise_bounds)
-            if entries * COSTS.relaxed_entry <= seconds and 8 * entries <= max(
-                self.settings.budget.memory, SMALL_BYTES
-            ):
+            links = sum(len(piecewise.parents) for piecewise in piecewise_bounds if piecewise.paths)
+            held = 8 * entries + PLANNED_TABLE_BYTES * links
+            if entries * COSTS.relaxed_entry <= seconds and held <= max(self.budget.memory, SMALL_BYTES):
                 self.budget.spend(entries * COSTS.relaxed_entry)
                 finer = replace(relaxation, piecewise_bounds=piecewise_bounds)
                 if isinstance(found := _planned(finer, length, self.settings.within(limit=seconds)), Planned):
@@ -271,7 +271,8 @@ def _planned(relaxation: Relaxation, length: int, settings: Settings) -> Planned
 
 
 def longest_list(variables: int, settings: Settings) -> int:
-    return int(min(max(settings.budget.memory, SMALL_BYTES), MOST_LISTED_BYTES) // (8 * variables + 100))
+    """The last list is held while the next is made, and merging the lists of slices copies them."""
+    return int(min(max(settings.budget.memory / 6, SMALL_BYTES), MOST_LISTED_BYTES) // (8 * variables + 100))
 
 
 def _outcome(listing: Listing, values: Table, best: Table) -> Outcome:

@@ -44,8 +44,7 @@ Graph graph_of(const Formula& formula) {
 Decomposition::Decomposition(const Formula& formula, Pacer& pacer)
     : variables_(formula.variables()), pacer_(pacer), graph_(graph_of(formula)) {
     Budget budget([&] { pacer_.check(); });
-    for (const auto score : {ordering::Score::fill, ordering::Score::distance, ordering::Score::induced_width})
-        offer(*ordering::greedy(graph_, {score, false, 0, UNLIMITED, GREEDY_STEPS}, budget));
+    offer(ordering::cheapest_greedy(graph_, {{}, false, 0, UNLIMITED, GREEDY_STEPS}, 0, budget).value());
     pacer_.spend_seconds(budget.spent());
 }
 

@@ -40,17 +40,9 @@ Elimination::Elimination(const Formula& formula, double most_seconds, TableMemor
     if (!tabulation_.is_possible) return;
     const ordering::Graph graph = tabulation_.graph();
     Budget budget([&] { pacer.check(); });
-    std::optional<ordering::Order> order;
-    double work = MOST_WORK;
-    // Min-fill goes astray on grids and on long clauses, so a costly order has two rivals.
-    for (const auto score : {ordering::Score::fill, ordering::Score::induced_width, ordering::Score::distance}) {
-        auto rival = ordering::greedy(graph, {score, true, 0, work, GREEDY_STEPS}, budget);
-        if (const double its_work = rival ? ordering::measure(graph, *rival).work : INFINITY; its_work < work)
-            work = its_work, order = std::move(rival);
-        if (work < CHEAP_WORK) break;
-    }
+    auto order = ordering::cheapest_greedy(graph, {{}, true, 0, MOST_WORK, GREEDY_STEPS}, CHEAP_WORK, budget);
     if (!order) return;
-    needed = work * LEAST_ENTRY_SECONDS;
+    needed = ordering::measure(graph, *order).work * LEAST_ENTRY_SECONDS;
 
     const double sweep_seconds = ROTATION_SECONDS * graph.count();
     const double sweeps = std::min(MOST_SWEEPS, ANNEALING_SHARE * std::min(needed, most_seconds) / sweep_seconds);

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include <utility>
-
 #include "ordering/edges.hpp"
 #include "ordering/queue.hpp"
 #include "ordering/random.hpp"
@@ -225,6 +223,18 @@ std::optional<Order> greedy(const Graph& graph, const Greedy& settings, Budget& 
     if (settings.score == Score::cardinality) return max_cardinality(graph, settings.seed);
     if (settings.score == Score::distance) return reverse_cuthill_mckee(graph, settings.seed);
     return Eliminator(graph, settings, budget).run();
+}
+
+std::optional<Order> cheapest_greedy(const Graph& graph, Greedy settings, double cheap_work, Budget& budget) {
+    std::optional<Order> best;
+    for (const Score score : {Score::fill, Score::induced_width, Score::distance}) {
+        settings.score = score;
+        std::optional<Order> rival = greedy(graph, settings, budget);
+        if (const double work = rival ? measure(graph, *rival).work : INFINITY; work < settings.most_work)
+            settings.most_work = work, best = std::move(rival);
+        if (settings.most_work < cheap_work) break;
+    }
+    return best;
 }
 
 }  // namespace bucketwise::ordering

@@ -27,4 +27,8 @@ struct Greedy {
 // When the budget is spent, the remaining vertices follow in the order of their last scores.
 std::optional<Order> greedy(const Graph& graph, const Greedy& settings, Budget& budget);
 
+// The order of least work by min-fill, least induced width and a sweep, since min-fill goes astray on grids and on long
+// clauses. It stops at one with less than `cheap_work`. The score of `settings` is not read.
+std::optional<Order> cheapest_greedy(const Graph& graph, Greedy settings, double cheap_work, Budget& budget);
+
 }  // namespace bucketwise::ordering

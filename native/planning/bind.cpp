@@ -5,8 +5,10 @@
 #include <nanobind/stl/vector.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "arrays.hpp"
+#include "planning/mini_buckets.hpp"
 #include "planning/simplify.hpp"
 #include "planning/tree.hpp"
 #include "runtime/executable.hpp"
@@ -144,6 +146,19 @@ void bind_tree(nb::module_& module) {
         });
 }
 
+void bind_partitioner(nb::module_& module) {
+    nb::class_<Partitioner>(module, "Partitioner")
+        .def(nb::init<std::vector<int>, double, double>())
+        .def("split", [](const Partitioner& self, std::vector<Scope> scopes) {
+            std::vector<int> functions(scopes.size());
+            std::iota(functions.begin(), functions.end(), 0);
+            for (Scope& scope : scopes) std::ranges::sort(scope);
+            std::vector<std::vector<int>> parts;
+            for (MiniBucket& part : self.split(functions, scopes)) parts.push_back(std::move(part.functions));
+            return parts;
+        });
+}
+
 std::vector<Function> copies(const std::vector<Scope>& scopes, const std::vector<Array>& tables) {
     std::vector<Function> functions;
     for (std::size_t at = 0; at < scopes.size(); ++at)
@@ -190,6 +205,7 @@ void bind(nb::module_ module) {
     bind_sources(module);
     bind_program(module);
     bind_tree(module);
+    bind_partitioner(module);
     bind_simplifier(module);
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t PARTNERS = 12;  // how many of a bucket's next smallest tables the smallest is tried with
 constexpr std::size_t VISITS_PER_ROTATION = 16;  // what trying one costs, beside the variables of its scopes
-constexpr double OVER_CAP_SECONDS = 4e-9;
+constexpr double OVERSIZE_SECONDS = 4e-9;
 
 }  // namespace
 
@@ -168,7 +168,7 @@ bool Tree::try_rotation(int parent, bool left_child, bool left_stays, double tol
         }
 
     const auto excess = [most_entries](double entries) {
-        return entries > most_entries ? entries * OVER_CAP_SECONDS : 0;
+        return entries > most_entries ? entries * OVERSIZE_SECONDS : 0;
     };
     const double before = seconds_of(inner) + seconds_of(top) + excess(inner.entries);
     const double after = step_seconds(a.entries, c.entries, inner_entries, inner_terms) +

@@ -29,27 +29,27 @@ void make_layout(Layout* layout, const Tables& tables, std::vector<int> order, d
     new (layout) Layout(tables.sizes, tables.scopes, std::move(order), most_entries);
 }
 
-void make_guide(MiniBuckets* guide, const Tables& tables, const Layout& layout) {
+void make_proposal(MiniBuckets* proposal, const Tables& tables, const Layout& layout) {
     std::vector<Function> functions;
     for (std::size_t at = 0; at < tables.arrays.size(); ++at)
         functions.push_back(
             in_logarithms(tables.sizes, tables.scopes[at], entries(tables.arrays[at]), layout.scopes[at]));
-    new (guide) MiniBuckets(tables.sizes, std::move(functions), layout);
+    new (proposal) MiniBuckets(tables.sizes, std::move(functions), layout);
 }
 
-bool tighten(MiniBuckets& guide, double seconds) {
+bool tighten(MiniBuckets& proposal, double seconds) {
     Budget budget(check_signals, seconds);
-    return guide.tighten([&] { return budget.left() > 0; });
+    return proposal.tighten([&] { return budget.left() > 0; });
 }
 
-void make_sampler(Sampler* sampler, MiniBuckets& guide, const Scopes& scopes, const std::vector<Array>& tables,
+void make_sampler(Sampler* sampler, MiniBuckets& proposal, const Scopes& scopes, const std::vector<Array>& tables,
                   bool marginals) {
-    guide.release_cavities();
+    proposal.release_cavities();
     std::vector<Function> conditionals;
     for (std::size_t at = 0; at < tables.size(); ++at)
         conditionals.push_back(
-            in_logarithms(guide.sizes(), scopes[at], entries(tables[at]), {scopes[at].rbegin(), scopes[at].rend()}));
-    new (sampler) Sampler(guide, std::move(conditionals), marginals);
+            in_logarithms(proposal.sizes(), scopes[at], entries(tables[at]), {scopes[at].rbegin(), scopes[at].rend()}));
+    new (sampler) Sampler(proposal, std::move(conditionals), marginals);
 }
 
 void check_particles(int particles) {
@@ -101,7 +101,7 @@ void bind(nb::module_ module) {
         .def_ro("is_split", &Layout::is_split);
 
     nb::class_<MiniBuckets>(module, "MiniBuckets")
-        .def("__init__", make_guide)
+        .def("__init__", make_proposal)
         .def("tighten", tighten, nb::call_guard<nb::gil_scoped_release>())
         .def_prop_ro("bound", &MiniBuckets::bound);
 

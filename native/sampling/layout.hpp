@@ -1,7 +1,4 @@
-// The mini-buckets of an order: scopes only.
-//
-// The rule is that of `partition` in planning/minibuckets.py. An estimate compares dozens of layouts within its time
-// limit, which on a large model only native code can do.
+// The mini-buckets of an order: scopes only. An estimate compares dozens of these within its time limit.
 #pragma once
 
 #include <vector>

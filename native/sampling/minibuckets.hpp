@@ -1,4 +1,4 @@
-// Weighted mini-buckets (Liu and Ihler 2011), tightened by passing messages both ways, as the guide of a sampler.
+// Weighted mini-buckets (Liu and Ihler 2011), tightened by passing messages both ways, as the proposal of a sampler.
 #pragma once
 
 #include <cmath>

@@ -331,19 +331,19 @@ private:
     std::size_t unpolled_ = 0;
 };
 
-Sampler::Sampler(const MiniBuckets& guide, std::vector<Function> conditionals, bool marginals)
-    : sizes_(guide.sizes()),
+Sampler::Sampler(const MiniBuckets& proposal, std::vector<Function> conditionals, bool marginals)
+    : sizes_(proposal.sizes()),
       conditionals_(std::move(conditionals)),
       marginals_(marginals),
       last_read_(sizes_.size()),
       starts_{FIRST_MARGINAL},
       narrow_(std::ranges::all_of(sizes_, [](int size) { return size <= 256; })) {
-    const std::vector<Function>& functions = guide.functions();
+    const std::vector<Function>& functions = proposal.functions();
     std::vector<std::vector<Lookup>> blankets(sizes_.size());
-    const bool forward = !guide.has_messages();
+    const bool forward = !proposal.has_messages();
     for (const Function& function : functions)
         if (forward && function.scope.empty() && !function.logs.empty()) constant_ += function.logs[0];
-    for (auto bucket = guide.buckets().rbegin(); bucket != guide.buckets().rend(); ++bucket) {
+    for (auto bucket = proposal.buckets().rbegin(); bucket != proposal.buckets().rend(); ++bucket) {
         Draw next{bucket->variable, {}, {}, 0, forward || bucket->parts.size() > 1};
         for (const MiniBucket& part : bucket->parts)
             for (int input : part.inputs)
@@ -362,7 +362,7 @@ Sampler::Sampler(const MiniBuckets& guide, std::vector<Function> conditionals, b
                 const Function& function = functions[input];
                 if (function.logs.empty()) continue;
                 for (int variable : function.scope) last_read_[variable] = cutset_.size();
-                if (!guide.is_exact(input)) continue;
+                if (!proposal.is_exact(input)) continue;
                 for (int variable : function.scope) blankets[variable].push_back(lookup(function, variable));
                 tables_.push_back(lookup(function, NO_VARIABLE));
                 strength_ += (span_of(function) - strength_) / tables_.size();

@@ -48,8 +48,9 @@ public:
     // `conditionals` are the tables of variables with nothing observed below them, parents first, each with its child
     // as the first variable. With `marginals`, a run also gives every variable's marginal.
     //
-    // A guide that has sent no messages gives forward sampling: each variable is drawn from the tables in its bucket.
-    Sampler(const MiniBuckets& guide, std::vector<Function> conditionals, bool marginals);
+    // A proposal that has sent no messages gives forward sampling: each variable is drawn from the tables in its
+    // bucket.
+    Sampler(const MiniBuckets& proposal, std::vector<Function> conditionals, bool marginals);
     Sampler(const Sampler&) = delete;
 
     // Chooses the anchors. Returns the logarithm of each one's weight over the bound, heaviest first.

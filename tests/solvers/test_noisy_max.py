@@ -20,7 +20,7 @@ PLAIN = ("Elimination", "BranchAndBound", "Counting", "Conditioning")
 RELAXED = Parameters(deferred=PLAIN, narrow_noisy_max=1, list_growth=2, spare_assignments=1)
 
 
-def random_gated_network(rng):
+def random_noisy_network(rng):
     palette = rng.choice([[0, 1, 1, 2], [0.02, 0.3, 0.7, 1.3, 4.1], [1e-9, 1e-3, 1, 5]])
 
     def rows(count, size):
@@ -46,7 +46,7 @@ def random_gated_network(rng):
 @pytest.mark.parametrize("simplified", [False, True])
 @given(rng=randoms)
 def test_the_search_agrees_with_enumeration(task, simplified, rng):
-    model = random_gated_network(rng)
+    model = random_noisy_network(rng)
     evidence, k = random_evidence(rng, model, 0.1), rng.choice([1, 1, 2, 5, 1000])
     for factor in model.factors:
         if isinstance(factor, structured.NoisyMax) and rng.random() < 0.6:
@@ -101,7 +101,7 @@ REGIMES = {
 
 @pytest.mark.parametrize("count", [40, 400])
 @pytest.mark.parametrize("regime", REGIMES)
-def test_one_wide_gate(regime, count):
+def test_one_wide_noisy_or(regime, count):
     rng, (*ranges, leak) = random.Random(count), REGIMES[regime]
     priors, strengths = ([rng.uniform(*span) for _ in range(count)] for span in ranges)
     model = alarm(priors, strengths, leak)

@@ -73,6 +73,13 @@ class Builder:
         With `hold_loads`, that includes tables that are only loaded. This uses up the builder.
         """
 
+class Partitioner:
+    """Splits buckets into mini-buckets of at most so many entries and so many variables."""
+
+    def __init__(self, sizes: Sequence[int], most_entries: float, i_bound: float, /) -> None: ...
+    def split(self, scopes: Sequence[Sequence[int]], /) -> list[list[int]]:
+        """For each mini-bucket, the places of its functions among `scopes`."""
+
 class Tree:
     """The buckets of an order as binary steps. A variable that is in neither `order` nor `keep` is assigned."""
 

@@ -1,4 +1,4 @@
-"""The loops of estimation: weighted mini-buckets, and sequential Monte Carlo that they guide."""
+"""The loops of estimation: weighted mini-buckets, and sequential Monte Carlo with those as its proposal."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -48,11 +48,11 @@ class MiniBuckets:
 class Sampler:
     """Populations of particles, guided by messages that must not be tightened again.
 
-    `scopes` and `tables` are the conditionals of barren variables, parents first. They are drawn last. A guide that
+    `scopes` and `tables` are the conditionals of barren variables, parents first. They are drawn last. A proposal that
     was never tightened gives forward sampling, against its order, and its bound then counts as 1.
     """
 
-    def __init__(self, guide: MiniBuckets, scopes: _Scopes, tables: _Tables, marginals: bool, /) -> None: ...
+    def __init__(self, proposal: MiniBuckets, scopes: _Scopes, tables: _Tables, marginals: bool, /) -> None: ...
     def find_anchors(self, particles: int, seed: int, seconds: float, /) -> list[float]:
         """Choose up to MOST_ANCHORS good assignments that lie far apart, by COOLING_SWEEPS of simulated annealing.
 

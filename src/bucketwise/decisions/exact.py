@@ -84,7 +84,7 @@ def cost_of(problem: DecisionProblem, settings: Settings) -> Forecast | Refusal:
 
 
 def _by_option(problem: DecisionProblem) -> Iterator[DecisionProblem]:
-    """What a lone decision that observes nothing cannot change, and then what each of its options gives.
+    """Solve a diagram whose one decision observes nothing: the part that it cannot change, and then each option.
 
     Conditioning on the decision makes all chance variables outermost, so that any of them can be sliced.
     """
@@ -107,6 +107,6 @@ def _cost_by_option(problem: DecisionProblem, settings: Settings) -> Forecast | 
 
 
 def margin(problem: DecisionProblem, value: float) -> float:
-    """By how much another value must pass this one for the difference not to be rounding."""
+    """How much higher another value must be to count as better, and not as a rounding error."""
     exponential = EXPONENTIAL_ROUNDING * problem.risk_tolerance if problem.multiplied else 0.0
     return TIE * (abs(value) + problem.stake) + exponential

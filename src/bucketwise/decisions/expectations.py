@@ -24,7 +24,7 @@ from bucketwise.models.factor_graph import Scope
 TIE = 1e-12  # two expected utilities tie if they differ by no more than this share
 # In logarithms, a sum of shifted utilities is known to about this share of the shift.
 SHIFT_ROUNDING = 1e-11
-MOST_ERROR = 1e-6  # that this may cause, as a share of what is at stake
+MOST_ERROR = 1e-6  # that the shift may cause, as a fraction of the smallest utility
 EXPONENTIAL_ROUNDING = 1e-14  # of a certain equivalent, as a share of the risk tolerance
 ZERO_UTILITY = np.zeros(())
 
@@ -70,7 +70,7 @@ class StagedOutcome(Outcome):
 
 
 def averaged(one: StagedOutcome, other: StagedOutcome) -> Outcome:
-    """The outcome of two states of a chance variable. It uses them up."""
+    """Merge the slices for two states of a chance variable. Both arguments are overwritten."""
     if not (one.possible and other.possible):
         return one if one.possible else other
     total, tolerance = one.value.plus(other.value), one.tolerance
@@ -85,7 +85,7 @@ def averaged(one: StagedOutcome, other: StagedOutcome) -> Outcome:
 
 
 def best_option(one: StagedOutcome, other: StagedOutcome) -> Outcome:
-    """The outcome of two options of a decision, on which the probability does not depend. It uses them up."""
+    """Merge the slices for two options of a decision, which have one probability. Both are overwritten."""
     one.worth = other.worth if other.worth.table > one.worth.table else one.worth
     one.parts |= other.parts
     return one
@@ -202,7 +202,7 @@ def _in_units(problem: DecisionProblem, stages: Sequence[Stage]) -> list[Table]:
 def _above_zero(
     problem: DecisionProblem, stages: Sequence[Stage], tables: Sequence[Table], shifts: dict[int, float]
 ) -> list[Table]:
-    """Logarithms need utilities that are not negative. It fills `shifts` with what each stage's values gain by that."""
+    """The utilities, shifted to be at least 0 so that they have logarithms. `shifts` gets each stage's total shift."""
     lifts, ratios = [max(0.0, -float(table.min())) for table in tables], conversions(stages)
     for stage in stages:
         own = sum(lifts[table - problem.first_utility] for table in stage.utilities)
@@ -211,7 +211,10 @@ def _above_zero(
 
 
 def _exponents(problem: DecisionProblem, stages: Sequence[Stage]) -> tuple[list[Table], dict[int, float]]:
-    """-utility / tolerance, for each utility less its entry nearest to 0. With them, what each stage's values lack."""
+    """The tables -utility / tolerance, after each utility is shifted towards 0 as far as its signs allow.
+
+    Also returns the sum of those shifts for each stage, which must be added back to that stage's values.
+    """
     terms, tables, offsets = problem.in_full(), list(problem.utility_tables), dict[int, float]()
     for stage in stages:
         offsets[stage.time] = sum(offsets[time] for time in stage.followers)

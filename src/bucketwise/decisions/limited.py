@@ -127,7 +127,7 @@ class _Level(NamedTuple):
     """The nodes at which the first few decisions have their policies. They differ only in those tables."""
 
     problem: DecisionProblem  # with those decisions at random
-    exact: bool  # whether its relaxation grants nothing that matters
+    exact: bool  # whether the information relaxation tells no decision more than it needs, and so is tight
 
 
 class _GroupSearch:
@@ -197,7 +197,7 @@ class _GroupSearch:
 
 
 def _losses(utilities: Table, chances: Table, value: float, tolerance: float) -> Table:
-    """What taking each option in each row takes from the bound. Under a tolerance, it adds to E[exp(-total / it)]."""
+    """How much each option in each row lowers the bound, or under a risk tolerance raises E[exp(-utility / it)]."""
     regrets = utilities.max(axis=0) - utilities
     if tolerance == math.inf:
         return np.asarray(chances * regrets)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bucketwise._native.planning import Partitioner
 from bucketwise.algebra.factors import Table, align
 from bucketwise.decisions.exact import attempted
 from bucketwise.decisions.problem import DecisionProblem
@@ -26,7 +27,7 @@ from bucketwise.engine.planning.forecast import Refusal
 from bucketwise.models.factor_graph import Scope
 
 MOST_ROWS = 32  # of a policy, so that it can be printed
-MOST_MINI_BUCKETS = 8  # of a chance variable; it is shed from any further terms
+MOST_MINI_BUCKETS = 8  # for one chance variable; further terms are bounded by terms without it
 ROUNDING = 1e-13  # of the bound, as a share of the largest utilities
 
 
@@ -115,6 +116,7 @@ class _Buckets:
 
     def __init__(self, problem: DecisionProblem, entries: float, budget: Budget) -> None:
         self.sizes, self.entries, self.budget = problem.sizes, entries, budget
+        self._split = Partitioner(problem.sizes, entries, inf).split
         self.terms: dict[Scope, Table] = {}
         self.holders: dict[int, dict[Scope, None]] = {}
         for table in range(problem.first_utility, len(problem.scopes)):
@@ -164,16 +166,8 @@ class _Buckets:
 
     def _partition(self, terms: list[Term], beside: set[int]) -> list[Term]:
         """Sums of terms, each within the limit together with the variables `beside`."""
-        groups: list[tuple[set[int], list[Term]]] = []
-        for term in sorted(terms, key=lambda term: -term.table.size):
-            for scope, members in groups:
-                if scope.issuperset(term.scope) or self._size(scope.union(term.scope)) <= self.entries:
-                    scope.update(term.scope)
-                    members.append(term)
-                    break
-            else:
-                groups.append((beside.union(term.scope), [term]))
-        return [_sum(members) for _, members in groups]
+        parts = self._split([tuple(beside.union(term.scope)) for term in terms])
+        return [_sum([terms[at] for at in part]) for part in parts]
 
     def _size(self, scope: Iterable[int]) -> int:
         return prod(map(self.sizes.__getitem__, scope))

@@ -67,7 +67,7 @@ class DecisionProblem:
     risk_tolerance: float = math.inf  # if finite, the utilities multiply as exp(-utility / risk_tolerance)
     # Where some utilities are too small for doubles: every utility once more, as a table and a power of two.
     scaled: Sequence[tuple[Table, int]] = ()
-    whole_totals: bool = False  # whether the first decision also weighs the multiplied utilities that it cannot change
+    whole_totals: bool = False  # under a risk tolerance: whether the first decision also counts what it cannot change
 
     @property
     def multiplied(self) -> bool:

@@ -63,7 +63,7 @@ class SharedDiagram(Shared[Incumbent, Solution]):
         settings = replace(self.settings, budget=self.settings.budget.restarted(inf), progress=False)
         if not self.entries:
             self.pass_mini_buckets(parameters.first_mini_bucket, settings.within(limit=parameters.first_policy_limit))
-        if self.searched:  # the search has run the same kind of program many times
+        if self.searched:  # valuing them is no slower than one node of the search that found them
             choices = self.suggested | self.searched
             if not isinstance(value := _value_in_parts(self.problem, choices, settings), Refusal):
                 self.offer(value, Incumbent(choices, True))
@@ -142,7 +142,7 @@ class _Deepening(StepwiseSolver[SharedDiagram]):
         return replace(self.settings.within(limit=min(self.limit, self.budget.left)), progress=False)
 
     def deepen(self, refusal: Refusal) -> bool:
-        """False if no limit is left under which the refused program could fit."""
+        """Raise the limit on a program's time. False if the refused program could not fit even the whole budget."""
         least, was_all = (
             refusal.cost.estimated_seconds / self.parameters.policy_order_gain,
             self.limit >= self.budget.left,
@@ -170,7 +170,7 @@ class BackwardInduction(_Deepening):
 
 
 class InformationRelaxation(_Deepening):
-    """Upper bounds from telling each decision more than it knows: ever less so, up to perfect recall."""
+    """Upper bounds from revealing hidden variables to the decisions, with ever longer delays, down to none at all."""
 
     role = Role.BOUNDS
 

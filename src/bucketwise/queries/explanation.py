@@ -14,7 +14,7 @@ from bucketwise.caching import cached_property
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.options import Options
 from bucketwise.engine.problems.folds import with_summed_parents_last
-from bucketwise.engine.problems.noisy_max import with_quiet_gates
+from bucketwise.engine.problems.noisy_max import with_negative_findings
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError
 from bucketwise.models.base import Model, labelled
@@ -137,4 +137,4 @@ def explanation_from(model: Network, variables: Names | None, problem: Problem, 
 
 def best_assignments(model: Network, problem: Problem, options: Options) -> Outcome:
     """The outcome of a `maximum_problem`, or `ImpossibleEvidence`."""
-    return answer_possible(model, with_quiet_gates(model, problem), options)
+    return answer_possible(model, with_negative_findings(model, problem), options)

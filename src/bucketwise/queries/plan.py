@@ -11,7 +11,7 @@ from bucketwise.engine.execution.integers import exact_forecast
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning import planner
 from bucketwise.engine.planning.forecast import Forecast, Refusal
-from bucketwise.engine.problems.noisy_max import with_quiet_gates
+from bucketwise.engine.problems.noisy_max import with_negative_findings
 from bucketwise.engine.problems.problem import Arithmetic, Problem
 from bucketwise.engine.problems.reduced import select
 from bucketwise.errors import QueryError, TooLarge
@@ -101,7 +101,7 @@ def _diagram_forecast(
 
 def forecast_of(model: Any, problem: Problem, settings: Settings) -> Forecast:
     if problem.question.best and isinstance(model, BayesianNetwork):
-        problem = first_problem(model, with_quiet_gates(model, problem), settings)
+        problem = first_problem(model, with_negative_findings(model, problem), settings)
     if isinstance(chosen := planner.planned(problem, settings), Refusal):
         search = search_for(SharedProblem(problem, planner.unordered(select(problem)), settings))
         return replace(chosen.cost, fits=False, needs_search=search is not None)

@@ -21,7 +21,7 @@ from bucketwise.engine.planning.planner import (
     unordered,
 )
 from bucketwise.engine.planning.plans import Plan
-from bucketwise.engine.problems.noisy_max import wide_gates
+from bucketwise.engine.problems.noisy_max import wide_noisy_max
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.engine.problems.reduced import select
 from bucketwise.errors import OutOfTime, TooLarge, Unprovable
@@ -90,10 +90,10 @@ def quick_plan(
 
 
 def relaxed_tables(problem: Problem, settings: Settings, network: Network | None) -> dict[int, int]:
-    """The `wide_gates` of a maximum. There are none under a user's own order, which is always followed."""
+    """The `wide_noisy_max` of a maximum. There are none under a user's own order, which is always followed."""
     if network is None or not problem.question.best or isinstance(settings.order, tuple):
         return {}
-    return wide_gates(network, problem, settings.parameters.narrow_noisy_max)
+    return wide_noisy_max(network, problem, settings.parameters.narrow_noisy_max)
 
 
 def search_for(shared: SharedProblem) -> Solver[SharedProblem] | None:

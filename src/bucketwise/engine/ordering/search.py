@@ -14,7 +14,7 @@ from bucketwise.engine.ordering.reduction import Reduction
 work = attrgetter("work")
 width_then_work = attrgetter("induced_width", "work")
 
-# `quick` pays for each further attempt out of the work found: this many entries for each variable and edge.
+# `quick` makes a further attempt only if the best order so far has this many entries for each variable and edge.
 ENTRIES_PER_PASS = 1000
 ENTRIES_PER_SWEEP = 300
 FEWEST_QUICK_SWEEPS, MOST_QUICK_SWEEPS = 12, 200
@@ -51,7 +51,7 @@ def quick(graph: native.Graph, *, seconds: float = inf, hopeless: float = inf) -
 
     sweeps = int(min(found.work / (ENTRIES_PER_SWEEP * size), MOST_QUICK_SWEEPS, MOST_QUICK_ROTATIONS / size))
     if sweeps >= FEWEST_QUICK_SWEEPS and (left := budget.left) > 0:
-        # Annealing hurries by the share of its time that it has used, so a distant deadline is withheld from it.
+        # Annealing cools faster as its deadline nears. A distant one is not passed on, so that the order repeats.
         allowed = left if left < 1 else inf
         found = Candidate(*native.anneal(reduced, found.order, False, QUICK_TEMPERATURE, sweeps, 0, allowed))
     return min(best, reduction.extend(found.order), key=work)

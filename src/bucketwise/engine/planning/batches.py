@@ -199,7 +199,7 @@ def _singly_is_cheaper(problem: Problem, cases: Cases, ordered: _Ordered, settin
     for row in np.linspace(0, cases.rows - 1, min(cases.rows, SAMPLED_CASES), dtype=int).tolist():
         reduced = select(cases.problem(problem, row))
         singly.append(_seconds(problem, reduced, first_order(reduced.graph(), problem.names, settings), table_seconds))
-    # A query of its own may also be simplified with its states, so it wins a tie between two long runs.
+    # Where both ways are slow, prefer one query for each case: only that can simplify with the case's states.
     return COSTS.query + 0.9 * sum(singly) / len(singly) < together
 
 

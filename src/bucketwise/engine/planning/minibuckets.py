@@ -6,40 +6,19 @@ A bucket that is too large is split, and each part sends a message of its own. T
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import prod
 
-from bucketwise._native.planning import ONE, Builder, Op
+from bucketwise._native.planning import ONE, Builder, Op, Partitioner
 from bucketwise.engine.planning.buckets import Rule
 from bucketwise.engine.problems.problem import SUM, MiniBuckets
 from bucketwise.models.factor_graph import Scope
 
-MOST_TRIED = 24  # mini-buckets that a function is tried in, which keeps a huge bucket linear
-
 
 def partition(sizes: Sequence[int], limits: MiniBuckets) -> Rule:
-    """The bucket rule: largest first, each function joins the mini-bucket that it enlarges least."""
+    """The bucket rule that sends a message from each mini-bucket."""
+    split = Partitioner(sizes, limits.entries, limits.i_bound).split
 
     def rule(variable: int, functions: list[int], scopes: Sequence[Scope]) -> list[list[int]]:
-        groups: list[list[int]] = []
-        unions: list[set[int]] = []
-        entries: list[int] = []
-        for function in sorted(functions, key=lambda function: -len(scopes[function])):
-            scope = scopes[function]
-            best, least = len(groups), prod([sizes[other] for other in scope])
-            for at in range(max(0, len(groups) - MOST_TRIED), len(groups)):
-                added = [sizes[other] for other in scope if other not in unions[at]]
-                growth = prod(added)
-                within = entries[at] * growth <= limits.entries and len(unions[at]) + len(added) <= limits.i_bound
-                if growth < least and (within or not added):
-                    best, least = at, growth
-            if best == len(groups):
-                groups.append([])
-                unions.append(set())
-                entries.append(1)
-            groups[best].append(function)
-            unions[best].update(scope)
-            entries[best] *= least
-        return groups
+        return [[functions[at] for at in part] for part in split([scopes[function] for function in functions])]
 
     return rule
 

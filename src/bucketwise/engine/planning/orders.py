@@ -33,7 +33,7 @@ def first_order(graph: Graph, names: Sequence[str], settings: Settings, rough: b
 def improved(
     graph: Graph, start: Candidate, settings: Settings, passes: float = 1, effort: Budget | None = None
 ) -> Candidate:
-    """Search for as long as the run, at `passes` times the work of the first pass, is long against the search."""
+    """Search for a better order, for a fraction of the run's time. The run is `passes` times the first pass."""
     if not is_worth_improving(start, settings, passes):
         return start
     budget, parameters = effort or settings.budget, settings.parameters

@@ -91,7 +91,7 @@ def drafted(problem: Problem, settings: Settings) -> Draft:
     plain = ordered(problem, reduced, settings)
     if _may_simplify(problem, settings) and simplifying_pays(problem, reduced, plain.order.work, settings):
         draft = ordered(problem, simpler if template else simplified(problem, reduced, settings), settings)
-        # The plain problem serves other observed states too, so it stays unless the gain would pay again for each.
+        # An unsimplified plan serves any observed states. Give that up only if simplifying pays within one query.
         gain = plain.order.work / 1.2 - draft.order.work
         if not problem.findings.states or plain.is_rough or simplifying_pays(problem, reduced, gain, settings):
             return draft
@@ -110,7 +110,7 @@ def unordered(reduced: ReducedProblem) -> Draft:
 
 
 def polished(problem: Problem, draft: Draft, settings: Settings) -> Draft:
-    """A rough draft with the usual care."""
+    """A rough draft, after the simplification and the greedy orders that were put off."""
     reduced = draft.reduced
     if (
         not reduced.simplified
@@ -205,7 +205,7 @@ def _order_seconds(question: Question, order: Candidate) -> float:
 
 
 def _passes(question: Question, order: Candidate, settings: Settings) -> float:
-    """How many first passes the plan is to be worth. One for many queries earns a longer search, but not a long one."""
+    """The work that planning can save, in first passes. A prepared query counts many calls, up to about a second."""
     passes, parameters = _slowness(question), settings.parameters
     if not question.repeated:
         return passes

@@ -1,4 +1,4 @@
-"""Finding a model's gates, those that the evidence quiets, and those that a maximum makes wide."""
+"""Finding a model's noisy-MAX tables: those with a negative finding, and those that a maximum makes wide."""
 
 from __future__ import annotations
 
@@ -11,37 +11,37 @@ from bucketwise.models.networks import BayesianNetwork, Network
 from bucketwise.models.structured import NoisyMax
 
 
-def gates_of(model: Network) -> dict[int, NoisyMax]:
+def noisy_max_tables(model: Network) -> dict[int, NoisyMax]:
     """The noisy tables that have auxiliary variables, by the number of their child."""
     memo = model.factor_graph.memo
-    if "gates" not in memo:
+    if "noisy_max" not in memo:
         factors = model.factors if isinstance(model, BayesianNetwork) else ()
-        memo["gates"] = {child: f for child, f in enumerate(factors) if isinstance(f, NoisyMax) and not f.is_small}
-    gates: dict[int, NoisyMax] = memo["gates"]
-    return gates
+        memo["noisy_max"] = {child: f for child, f in enumerate(factors) if isinstance(f, NoisyMax) and not f.is_small}
+    tables: dict[int, NoisyMax] = memo["noisy_max"]
+    return tables
 
 
-def with_quiet_gates(model: Network, problem: Problem) -> Problem:
+def with_negative_findings(model: Network, problem: Problem) -> Problem:
     """Where a child is observed in its weakest state, so is its whole chain, which then no longer ties the parents."""
-    if not (gates := gates_of(model)):
+    if not (tables := noisy_max_tables(model)):
         return problem
     assert isinstance(model, BayesianNetwork)
     states = dict(problem.findings.states)
-    for child, gate in gates.items():
-        if states.get(child) == gate.weakest:
-            states.update(dict.fromkeys(model.auxiliaries(child), gate.weakest))
+    for child, table in tables.items():
+        if states.get(child) == table.weakest:
+            states.update(dict.fromkeys(model.auxiliaries(child), table.weakest))
     return problem._replace(findings=replace(problem.findings, states=states))
 
 
-def wide_gates(model: Network, problem: Problem, narrow: float) -> dict[int, int]:
+def wide_noisy_max(model: Network, problem: Problem, narrow: float) -> dict[int, int]:
     """The tables whose maximised parents have more than `narrow` combinations, each with their number."""
-    if not (gates := gates_of(model)):
+    if not (tables := noisy_max_tables(model)):
         return {}
     states, sizes = problem.findings.states, problem.model.sizes
     free, barren = set(problem.question.outer) - states.keys(), set(without_barren(problem)[1])
     combinations = {
-        child: math.prod(sizes[parent] for parent in model.indices(gate.variables[:-1]) if parent in free)
-        for child, gate in gates.items()
-        if child not in barren and states.get(child) != gate.weakest
+        child: math.prod(sizes[parent] for parent in model.indices(table.variables[:-1]) if parent in free)
+        for child, table in tables.items()
+        if child not in barren and states.get(child) != table.weakest
     }
     return {child: count for child, count in combinations.items() if count > narrow}

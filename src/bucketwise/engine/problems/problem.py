@@ -60,7 +60,7 @@ class Question(NamedTuple):
     on_arrays: Semiring | None = None  # the semiring, where the kernels do not have it
     mini_buckets: MiniBuckets | None = None  # asks for an upper bound in place of the value
     rule: BucketRule | None = None  # for a question that no one semiring answers, such as an expected utility
-    has_bounds: bool = True  # False if the query offers no --bounds for a refusal to suggest
+    has_bounds: bool = True  # False if no interval can stand in for the answer, so that none is sought or advised
     repeated: bool = False  # whether one plan is to serve many queries, with any states of the observed variables
     log_factor: float = 0.0  # the query multiplies the value by e to this power, and so must a search's bounds
     runs: int = 1  # how many times the query runs the program, for its forecast

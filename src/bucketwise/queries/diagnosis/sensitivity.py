@@ -17,7 +17,7 @@ from bucketwise.caching import cached_property
 from bucketwise.engine.execution.outcome import Outcome, added
 from bucketwise.engine.execution.series import solve_each
 from bucketwise.engine.options import Options, Settings, resolve_options
-from bucketwise.engine.problems.noisy_max import with_quiet_gates
+from bucketwise.engine.problems.noisy_max import with_negative_findings
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError
 from bucketwise.models.diagrams import InfluenceDiagram
@@ -32,7 +32,8 @@ from bucketwise.solvers.solve import solve
 if TYPE_CHECKING:
     from bucketwise.queries.decisions.sensitivity import DecisionSensitivity
 
-# An entry that the evidence needs makes all states tie where it reaches 0 or 1, at probability zero. That is no tip.
+# Where an entry makes the evidence impossible by reaching 0 or 1, all states of the target tie at probability zero.
+# That is no change of the most probable state, so tipping points this close to 0 or 1 are ignored.
 MARGIN = 1e-9
 
 
@@ -269,7 +270,7 @@ def sensitivity_problem(model: BayesianNetwork, target: Names | None, evidence: 
     problem = build_problem(model, evidence, question)
     for variable in targets:
         problem.findings.multiply((variable,), np.ones(problem.model.sizes[variable]))
-    return with_quiet_gates(model, problem)
+    return with_negative_findings(model, problem)
 
 
 def _restricted(problem: Problem, masks: list[Table]) -> Problem:

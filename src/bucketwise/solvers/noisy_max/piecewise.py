@@ -110,7 +110,10 @@ class PiecewiseBound:
 
     @cached_property
     def _common(self) -> Table:
-        """The breakpoints that hold at every parent. Even ones pay where the others only creep towards the best."""
+        """The breakpoints that hold at every parent.
+
+        A bound that has needed several refinements is converging slowly, so it gets evenly spaced breakpoints too.
+        """
         if len(self.paths) < EVEN_FROM:
             return np.array(self.offsets)
         count = int(min(2 ** min(len(self.paths) / 2 + 1, 20), MOST_EVEN))

@@ -1,9 +1,10 @@
-"""Upper bounds for a maximum over the parents of gates.
+"""Upper bounds for a maximum over the parents of noisy-MAX tables.
 
-A gate's auxiliary variables are summed, so eliminating them ties all its maximised parents into one table. A relaxation
-replaces that part of the gate by piecewise bounds, whose auxiliary variables are functions of the parents and so are
-maximised with them. Let F(z) be the probability that no parent draws a state stronger than z: a product over the
-parents. Then the strongest draw is z with probability F(z) (1 - exp(-s)), where s = log F(z) - log F(z - 1) is a sum.
+Such a table is a chain whose auxiliary variables are summed, so eliminating them ties all its maximised parents into
+one table. A relaxation replaces that part of the chain by piecewise bounds, whose auxiliary variables are functions of
+the parents and so are maximised with them. Let F(z) be the probability that no parent draws a state stronger than z: a
+product over the parents. Then the strongest draw is z with probability F(z) (1 - exp(-s)), where s = log F(z) -
+log F(z - 1) is a sum.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bucketwise.algebra.factors import Table
-from bucketwise.engine.problems.noisy_max import gates_of
+from bucketwise.engine.problems.noisy_max import noisy_max_tables
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.engine.problems.reduced import without_barren
 from bucketwise.models.evidence import Findings
@@ -130,7 +131,7 @@ def _readings(role: Role, piecewise: PiecewiseBound, slope: float, size: int) ->
 
 
 def loosest_relaxation(model: Network, problem: Problem, children: list[int]) -> Relaxation:
-    """The loosest relaxation of some gates."""
+    """The loosest relaxation of some noisy-MAX tables."""
     assert isinstance(model, BayesianNetwork)
     factor_graph, findings, question, names = problem
     kept, barren = without_barren(problem)
@@ -156,24 +157,24 @@ def loosest_relaxation(model: Network, problem: Problem, children: list[int]) ->
     roles: list[Role] = []
     selectors = []
     for child in children:
-        gate = gates_of(model)[child]
-        # One order for all gates keeps the chains of those that share parents side by side.
-        effects = dict(sorted(zip(model.indices(gate.variables[:-1]), gate.effects, strict=True)))
+        noisy = noisy_max_tables(model)[child]
+        # One order for all noisy-MAX tables keeps the chains of those that share parents side by side.
+        effects = dict(sorted(zip(model.indices(noisy.variables[:-1]), noisy.effects, strict=True)))
         # The summed parents follow as an ordinary chain, which starts from the strongest draw of the others.
         result = child
         for parent in [parent for parent in effects if parent not in known][::-1]:
-            functions.append(((len(sizes), parent, result), np.ascontiguousarray(gate.link(effects.pop(parent)))))
+            functions.append(((len(sizes), parent, result), np.ascontiguousarray(noisy.link(effects.pop(parent)))))
             result = len(sizes)
             sizes.append(sizes[child])
         for parent in effects.keys() & findings.states:
             effects[parent] = effects[parent][[findings.states[parent]] * sizes[parent]]
         summed, selector = result not in known, None
         if not summed:
-            functions += _products(gate, effects, result, findings.states.get(child))
+            functions += _products(noisy, effects, result, findings.states.get(child))
         elif sizes[child] == 2:
             selectors.append(selector := len(sizes))
             sizes.append(2)
-        for state, piecewise in _bounds_of_gate(gate, effects, summed, findings.states.get(child)):
+        for state, piecewise in _bounds_of_table(noisy, effects, summed, findings.states.get(child)):
             roles.append(Role(result, state, summed, selector))
             piecewise_bounds.append(piecewise)
     scopes, tables = zip(*functions, strict=True) if functions else ((), ())
@@ -183,30 +184,30 @@ def loosest_relaxation(model: Network, problem: Problem, children: list[int]) ->
     return Relaxation(unweighted, tuple(roles), tuple(piecewise_bounds), (0.0,) * len(piecewise_bounds))
 
 
-def _products(gate: NoisyMax, effects: dict[int, Table], child: int, seen: int | None) -> list[tuple[Scope, Table]]:
+def _products(noisy: NoisyMax, effects: dict[int, Table], child: int, seen: int | None) -> list[tuple[Scope, Table]]:
     """The factors of F(child). They are all 1 for the strongest state."""
-    if seen == len(gate.leak) - 1 - gate.weakest:
+    if seen == len(noisy.leak) - 1 - noisy.weakest:
         return []
-    rows: dict[Scope, Table] = {(child,): gate.leak} | {(parent, child): table for parent, table in effects.items()}
-    rising = gate.rising
+    rows: dict[Scope, Table] = {(child,): noisy.leak} | {(parent, child): table for parent, table in effects.items()}
+    rising = noisy.rising
     return [(scope, np.ascontiguousarray(table[..., rising].cumsum(-1)[..., rising])) for scope, table in rows.items()]
 
 
-def _bounds_of_gate(
-    gate: NoisyMax, effects: dict[int, Table], summed: bool, seen: int | None
+def _bounds_of_table(
+    noisy: NoisyMax, effects: dict[int, Table], summed: bool, seen: int | None
 ) -> Iterator[tuple[int, PiecewiseBound]]:
     """For each state that the strongest draw can have: a bound of 1 - exp(-s), and one of F unless that factorises."""
-    size, sizes = len(gate.leak), [len(effect) for effect in effects.values()]
+    size, sizes = len(noisy.leak), [len(effect) for effect in effects.values()]
     draws = np.empty((1 + len(sizes), max(sizes), size))
-    for row, effect in zip(draws, [gate.leak[None], *effects.values()], strict=True):
-        row[:], row[: len(effect)] = effect[0, gate.rising], effect[:, gate.rising]
+    for row, effect in zip(draws, [noisy.leak[None], *effects.values()], strict=True):
+        row[:], row[: len(effect)] = effect[0, noisy.rising], effect[:, noisy.rising]
     with np.errstate(all="ignore"):
         steps = np.nan_to_num(np.log1p(draws[..., 1:] / draws.cumsum(axis=2)[..., :-1]), posinf=-IMPOSSIBLE)
 
     def piecewise(terms: Table, saturating: bool) -> PiecewiseBound:
         return PiecewiseBound(list(effects), sizes, terms[1:], float(terms[0, 0]), saturating)
 
-    for strength, state in enumerate(range(size)[gate.rising]):
+    for strength, state in enumerate(range(size)[noisy.rising]):
         if strength > 0 and (summed or seen in (None, state)):
             yield state, piecewise(np.minimum(steps[..., strength - 1], SATURATED), True)
         if strength < size - 1 and summed:

@@ -1,6 +1,6 @@
-"""A relaxation for many observed gates that share rare parents, as in a diagnosis from dozens of positive findings.
+"""A relaxation for many observed noisy-MAX tables that share rare parents, as with dozens of positive findings.
 
-Each gate gets one more variable, which names its strongest cause. The logarithm of 1 - exp(-s) is concave, so each
+Each table gets one more variable, which names its strongest cause. The logarithm of 1 - exp(-s) is concave, so each
 further cause adds no more than it would add to the strongest alone. That gives tables of two variables, which are exact
 for up to two causes and which suit the search for best assignments.
 """
@@ -21,14 +21,14 @@ MOST_ENTRIES = 1 << 22
 
 
 def suits(relaxation: Relaxation) -> bool:
-    """Whether there are several gates, each with its child observed, and the tables stay small."""
+    """Whether there are several noisy-MAX tables, each with its child observed, and the tables stay small."""
     bounds, observed = relaxation.piecewise_bounds, relaxation.base.findings.states
     entries = sum(bound.terms.size**2 for bound in bounds)
     return len(bounds) > 1 and entries <= MOST_ENTRIES and all(role.draw in observed for role in relaxation.roles)
 
 
 def by_strongest_causes(relaxation: Relaxation) -> Problem:
-    """The relaxed problem. Its last variables are the new ones, in the order of the gates."""
+    """The relaxed problem. Its last variables are the new ones, in the order of the noisy-MAX tables."""
     graph, findings, question, names = relaxation.base
     sizes, scopes, tables = list(graph.sizes), list(graph.scopes), list(graph.tables)
     for bound in relaxation.piecewise_bounds:

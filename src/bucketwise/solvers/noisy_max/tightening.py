@@ -1,4 +1,4 @@
-"""The exact best assignments of a problem with wide gates, from ever tighter relaxations of it.
+"""The exact best assignments of a problem with wide noisy-MAX tables, from ever tighter relaxations of it.
 
 Each round lists the relaxation's best assignments in order, and finds their true values. The list holds the answer
 once its last bound is no higher than the true values wanted. Until then, the piecewise bounds are made exact for the

@@ -18,7 +18,7 @@ from bucketwise.solvers.sampling.target import Target
 LONGEST = 1e9  # seconds, where there is no deadline
 RUNS = 64  # in a stage: enough for a standard error, and no more, since one large population beats several small ones
 TRIAL_RUNS = 4
-CHECK_SIZE = 0.5  # the cost of a run that starts from one of them, against any other run's
+CHECK_SIZE = 0.5  # the cost of a run that starts from a good assignment, against any other run's
 READS_PER_STATE = 16  # a first guess at how many entries a particle reads
 
 
@@ -153,7 +153,7 @@ class Estimator:
 
 
 def _most_promising(candidates: list[Population]) -> Population:
-    """The sampler that should run next: of those that give no cause for doubt, the steadiest for its cost."""
+    """The sampler to run next: of those that no other refutes, the one with least variance for its cost."""
 
     def doubts(candidate: Population) -> tuple[bool, bool, float, float]:
         runs = candidate.runs

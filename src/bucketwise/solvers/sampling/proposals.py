@@ -16,7 +16,7 @@ from bucketwise.solvers.sampling.target import Target
 
 # How many orders are compared, and how many passes a trial and a proposal are sized for.
 ORDERS, ORDER_PASSES, PROPOSAL_PASSES, MOST_PASSES = 5, 3, 8, 30
-BACKWARD_PASS = 0.4  # what the way back adds to a pass. The first pass has none
+BACKWARD_PASS = 0.4  # the cost of the backward messages, against the forward ones. The first pass sends none
 LEAST_GAIN = 1e-3  # in the logarithm of the bound, for another pass
 MESSAGE_ENTRY_BYTES = 12  # a double on the way up, and a float on the way back
 MOST_ENTRIES = 1 << 30  # of one mini-bucket, so that a sampler's offsets fit 32 bits
@@ -121,7 +121,7 @@ class Proposals:
                 too_large = layout.most_entries
             else:
                 best = layout
-            # The entries grow a little more slowly than the most_entries.
+            # The entries grow a little more slowly than the limit on a mini-bucket.
             most_entries = layout.most_entries * (room if room >= 1 else 0.8 * room**1.3)
             if best and not best.most_entries < most_entries < too_large:
                 most_entries = (best.most_entries * min(too_large, MOST_ENTRIES)) ** 0.5
@@ -150,5 +150,5 @@ class Proposals:
 
 
 def _room(layout: Layout, work: float, memory: float) -> float:
-    """How many times over a layout fits both limits."""
+    """The factor by which a layout could grow within the limits on both time and memory."""
     return max(min(work / max(layout.work, 1), memory / max(layout.entries * MESSAGE_ENTRY_BYTES, 1)), 0)

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "arrays.hpp"
+#include "planning/cutset.hpp"
 #include "planning/mini_buckets.hpp"
 #include "planning/simplify.hpp"
 #include "planning/tree.hpp"
@@ -133,7 +134,7 @@ void bind_tree(nb::module_& module) {
         .def("assign", &Tree::assign)
         .def("cutset", &Tree::cutset, nb::call_guard<nb::gil_scoped_release>())
         .def("__len__", &Tree::size)
-        .def("shares", &Tree::shares)
+        .def("time_shares", &Tree::time_shares)
         .def_prop_ro("seconds", &Tree::seconds)
         .def_prop_ro("largest", &Tree::largest)
         .def("lower", [](const Tree& self, Builder& builder, const std::vector<int>& sources, Scope marginals,
@@ -205,6 +206,7 @@ void bind(nb::module_ module) {
     bind_sources(module);
     bind_program(module);
     bind_tree(module);
+    module.def("choose_cutset", &choose_cutset);
     bind_partitioner(module);
     bind_simplifier(module);
 }

@@ -5,6 +5,8 @@
 #include <queue>
 #include <random>
 
+#include "planning/cutset.hpp"
+
 namespace bucketwise {
 namespace {
 
@@ -224,52 +226,23 @@ void Tree::assign(int variable) {
     for (Node& node : nodes_) measure(node);
 }
 
-std::pair<std::vector<double>, std::vector<double>> Tree::shares() const {
-    std::vector<double> time(sizes_.size()), memory(sizes_.size());
-    const double all_time = seconds(), most = largest();
-    double all_memory = 0;
-    const auto weight = [most](const Node& node) { return std::pow(node.entries / most, 2); };
-    for (const Node& node : nodes_) all_memory += weight(node);
+std::vector<double> Tree::time_shares() const {
+    std::vector<double> time(sizes_.size());
+    const double all_time = seconds();
     for (const Node& node : nodes_) {
-        for (int variable : node.scope) memory[variable] += weight(node) / all_memory;
         if (node.left < 0) continue;
         const double share = seconds_of(node) / all_time;
         for (int variable : nodes_[node.left].scope) time[variable] += share;
         for (int variable : nodes_[node.right].scope)
             if (!holds(nodes_[node.left].scope, variable)) time[variable] += share;
     }
-    return {time, memory};
+    return time;
 }
 
-Scope Tree::cutset(double most_entries, const std::vector<double>& favour) const {
-    std::vector<double> excess(nodes_.size(), -std::log2(most_entries)), bits;  // in bits, since sizes may overflow
-    for (Index size : sizes_) bits.push_back(std::log2(double(size)));
-    std::vector<std::vector<int>> holders(sizes_.size());
-    for (int node = 0; node < size(); ++node) {
-        for (int variable : nodes_[node].scope) excess[node] += bits[variable];
-        if (excess[node] > 1e-9)
-            for (int variable : nodes_[node].scope) holders[variable].push_back(node);
-    }
-    const auto use = [&](int variable) {
-        double sum = 0;
-        for (int node : holders[variable]) sum += excess[node] > 1e-9 ? excess[node] : 0;
-        return sum * favour.at(variable);
-    };
-    // A variable's use only falls, so one that still leads after an update is the best.
-    std::priority_queue<std::pair<double, int>> waiting;
-    for (int variable = 0; variable < int(sizes_.size()); ++variable) waiting.emplace(use(variable), variable);
-    Scope chosen;
-    while (!waiting.empty() && waiting.top().first > 0) {
-        const int variable = waiting.top().second;
-        waiting.pop();
-        if (const double now = use(variable); now == 0 || (!waiting.empty() && now < 0.98 * waiting.top().first)) {
-            waiting.emplace(now, variable);
-            continue;
-        }
-        chosen.push_back(variable);
-        for (int node : holders[variable]) excess[node] -= bits[variable];
-    }
-    return chosen;
+Scope Tree::cutset(double most_entries, const std::vector<double>& favour, std::size_t count) const {
+    std::vector<Layout> scopes;
+    for (const Node& node : nodes_) scopes.push_back(node.scope);
+    return choose_cutset(sizes_, scopes, most_entries, favour, count);
 }
 
 }  // namespace bucketwise

@@ -33,12 +33,8 @@ public:
     double seconds() const;     // of the first pass, on one thread
     double largest() const;     // entries of the largest table
 
-    // For each variable, its share of the time and its share of the large tables.
-    std::pair<std::vector<double>, std::vector<double>> shares() const;
-
-    // Variables whose assignment leaves no table above `most_entries` entries, the most useful first. `favour` weights
-    // them.
-    Scope cutset(double most_entries, const std::vector<double>& favour) const;
+    std::vector<double> time_shares() const;  // for each variable, of the steps that hold it
+    Scope cutset(double most_entries, const std::vector<double>& favour, std::size_t count) const;  // see cutset.hpp
 
     int size() const { return int(nodes_.size()); }
 

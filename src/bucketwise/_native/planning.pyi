@@ -73,6 +73,14 @@ class Builder:
         With `hold_loads`, that includes tables that are only loaded. This uses up the builder.
         """
 
+def choose_cutset(
+    sizes: Sequence[int], scopes: Sequence[Sequence[int]], most_entries: float, favour: Sequence[float], count: int, /
+) -> list[int]:
+    """Up to `count` variables whose assignment leaves no table over `most_entries`, the most useful first.
+
+    A variable's use is multiplied by its `favour`, and one of favour 0 is never taken.
+    """
+
 class Partitioner:
     """Splits buckets into mini-buckets of at most so many entries and so many variables."""
 
@@ -102,11 +110,11 @@ class Tree:
         Steps below `focus` times the whole cost are left alone. Returns its work, in visits to a variable.
         """
     def assign(self, variable: int, /) -> None: ...
-    def cutset(self, most_entries: float, favour: Sequence[float], /) -> list[int]:
-        """Variables whose assignment leaves no table over `most_entries`: the most useful, times `favour`, first."""
+    def cutset(self, most_entries: float, favour: Sequence[float], count: int, /) -> list[int]:
+        """`choose_cutset` for the tables of the steps."""
     def __len__(self) -> int: ...
-    def shares(self) -> tuple[list[float], list[float]]:
-        """Each variable's share of the time, and of the large tables."""
+    def time_shares(self) -> list[float]:
+        """For each variable, the fraction of the time that goes to the steps that hold it."""
     @property
     def seconds(self) -> float: ...
     @property

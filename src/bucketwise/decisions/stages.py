@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import prod
 
 from bucketwise._native.ordering import KEPT, Graph
-from bucketwise._native.planning import ONE, Builder, Op
+from bucketwise._native.planning import ONE, Builder, Op, choose_cutset
 from bucketwise.decisions.lowering import StageSteps, added
 from bucketwise.decisions.parts import EVIDENCE, PartedTree, stage_tree
 from bucketwise.decisions.problem import START, DecisionProblem, Stage, conversions
@@ -23,8 +23,7 @@ from bucketwise.engine.problems.problem import MAX, SUM
 from bucketwise.engine.problems.reduced import ReducedProblem
 from bucketwise.models.factor_graph import Scope
 
-# A variable with less than this share of the large tables saves too little memory to be sliced.
-LEAST_SLICED_FRACTION = 1e-3
+LARGE_TABLES = 32  # slicing saves too little unless it shrinks a table within this factor of the largest
 ADVICE = "Try meu --bounds for an interval"
 
 
@@ -136,13 +135,9 @@ def _next_sliced(
     free.update(kept[0] for kept in first if set(kept[1:]) <= set(sliced))
 
     scopes = [scope for tree in trees.values() for scope in (*tree.parted.tree.scopes, tree.keep)]
-    largest = max(_entries(problem, scope) for scope in scopes)
-    shares: dict[int, float] = dict.fromkeys(sorted(free.difference(sliced)), 0.0)
-    for scope in scopes:
-        for variable in shares.keys() & scope:
-            shares[variable] += (_entries(problem, scope) / largest) ** 2
-    best = max(shares, key=shares.__getitem__, default=None)
-    return best if best is not None and shares[best] >= LEAST_SLICED_FRACTION else None
+    most_entries = max(_entries(problem, scope) for scope in scopes) / LARGE_TABLES
+    favour = [float(variable in free and variable not in sliced) for variable in range(len(problem.sizes))]
+    return next(iter(choose_cutset(problem.sizes, scopes, most_entries, favour, 1)), None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -82,7 +82,7 @@ class Parts:
         """Variables that leave no table of more than so many entries."""
         reduced = self.reduced
         tree = Tree(reduced.sizes, reduced.scopes, self.order(), reduced.levels, reduced.operators, ())
-        return tuple(tree.cutset(entries, favour))
+        return tuple(tree.cutset(entries, favour, len(favour)))
 
     def solved(self, fixed: Mapping[int, int], settings: Settings) -> tuple[float, States] | None:
         """The exact value with some variables fixed, and its states. None if that would take too long."""

@@ -31,6 +31,7 @@ SLICES_FOR_WORKER = 8
 HOPEFUL_OVERRUN = 4
 CHECKPOINTING_SLOWNESS = 1.6
 BYTES_FOR_ENTRY = 32  # of a part's largest message, with the others that are alive beside it
+LARGE_TABLES = 8  # a variable is chosen by the tables that are within this factor of the largest
 MOST_FAILURES = 5  # attempts in a row that do not make the slices clearly quicker
 
 Lowering = Callable[[Tree, Scope], Plan]
@@ -173,12 +174,10 @@ def _cheapest(reduced: ReducedProblem, tree: Tree, cutset: Scope) -> int | None:
     outermost = max((reduced.levels[variable] for variable in free), default=0)
     if reduced.keep and reduced.operators[outermost] is MAX:
         return None  # outcomes hold tables scaled to sum to 1, which merge by addition only
-    time, memory = tree.shares()
-
-    def price(variable: int) -> float:
+    free = [variable for variable in free if reduced.levels[variable] == outermost]
+    time, favour = tree.time_shares(), [0.0] * len(reduced.sizes)
+    for variable in free:
         size = reduced.sizes[variable]
-        slower = log(size * (1 - time[variable]) + time[variable])
-        smaller = -log(1 - min(memory[variable], 1) * (1 - 1 / size))
-        return (slower + 0.02) / (smaller + 1e-12)
-
-    return min((variable for variable in free if reduced.levels[variable] == outermost), key=price, default=None)
+        favour[variable] = log(size) / (log(size * (1 - time[variable]) + time[variable]) + 0.02)
+    # If no large table holds any of them, they must still be conditioned on to reach the next block.
+    return next(iter(tree.cutset(tree.largest / LARGE_TABLES, favour, 1) or free), None)

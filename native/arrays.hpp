@@ -5,7 +5,9 @@
 #include <nanobind/ndarray.h>
 
 #include <algorithm>
+#include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "common/parameters.hpp"
@@ -26,7 +28,7 @@ inline Parameters parameters_of(nb::handle table) {
 class Sources {
 public:
     explicit Sources(std::vector<Array> tables) : arrays_(std::move(tables)) {
-        for (const Array& array : arrays_) add(array);
+        for (const Array& array : arrays_) add(view_of(array));
     }
 
     // For a whole model. Holding the arrays' Python objects takes a tenth of the memory that holding each `Array` does.
@@ -37,48 +39,67 @@ public:
     }
 
     void replace(std::size_t table, nb::handle other) {
-        const Array array = hold(other, owners_.at(table));
-        if (array.size() != spans[table].size()) throw nb::value_error("a new table must have the old one's size");
-        spans[table] = {array.data(), array.size()};
-        if (!zeros_.empty()) zeros_[table] = Zeros::Unknown;
+        const View view = hold(other, owners_.at(table));
+        if (view.entries.size() != spans[table].size())
+            throw nb::value_error("a new table must have the old one's size");
+        spans[table] = view.entries;
+        if (!with_zeros_.empty()) with_zeros_[table] = std::nullopt;
+        if (!with_empty_row_.empty()) with_empty_row_[table] = std::nullopt;
     }
 
-    enum class Zeros : char { Unknown, None, Some, WholeRow };  // a row runs along the last axis
+    // These read a table once, and only if it is asked about. The caller holds the GIL.
+    bool has_zero(std::size_t table) {
+        with_zeros_.resize(spans.size());
+        std::optional<bool>& known = with_zeros_.at(table);
+        if (!known) known = std::ranges::count(spans[table], 0.0) > 0;
+        return *known;
+    }
 
-    // Each table is read once, and only if it is asked about. The caller holds the GIL.
-    Zeros zeros(std::size_t table) {
-        zeros_.resize(spans.size(), Zeros::Unknown);
-        Zeros& found = zeros_.at(table);
-        if (found != Zeros::Unknown) return found;
-        const std::ptrdiff_t length = row_lengths_[table];
-        found = Zeros::None;
-        for (const double *row = spans[table].data(), *end = row + spans[table].size(); row < end; row += length) {
-            const auto count = std::count(row, row + length, 0.0);
-            if (count == length) return found = Zeros::WholeRow;
-            if (count > 0) found = Zeros::Some;
-        }
-        return found;
+    bool has_empty_row(std::size_t table) {  // a row runs along the last axis
+        with_empty_row_.resize(spans.size());
+        std::optional<bool>& known = with_empty_row_.at(table);
+        if (known) return *known;
+        const std::span<const double> entries = spans[table];
+        known = false;
+        for (std::size_t at = 0, length = row_lengths_[table]; at < entries.size() && !*known; at += length)
+            known = std::ranges::all_of(entries.subspan(at, length), [](double entry) { return entry == 0; });
+        return *known;
     }
 
     std::vector<std::span<const double>> spans;
 
 private:
-    void add(const Array& array) {
-        spans.emplace_back(array.data(), array.size());
-        row_lengths_.push_back(array.ndim() ? int(array.shape(array.ndim() - 1)) : 1);
+    struct View {
+        std::span<const double> entries;
+        std::size_t row_length;
+    };
+
+    static View view_of(const Array& array) {
+        return {{array.data(), array.size()}, array.ndim() ? array.shape(array.ndim() - 1) : 1};
     }
 
-    // A table of another type or layout is converted, and then the copy must be kept.
-    Array hold(nb::handle table, nb::object& owner) {
+    void add(const View& view) { spans.push_back(view.entries), row_lengths_.push_back(int(view.row_length)); }
+
+    // The buffer protocol is several times quicker than making an `Array`. A table of another type or layout is
+    // converted, and then the copy must be kept.
+    View hold(nb::handle table, nb::object& owner) {
         owner = nb::borrow(table);
-        Array array;
-        return nb::try_cast(table, array, false) ? array : arrays_.emplace_back(nb::cast<Array>(table));
+        Py_buffer buffer;
+        if (PyObject_GetBuffer(table.ptr(), &buffer, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) == 0) {
+            const View view{{static_cast<const double*>(buffer.buf), buffer.len / sizeof(double)},
+                            std::size_t(buffer.ndim ? buffer.shape[buffer.ndim - 1] : 1)};
+            const bool is_double = std::string_view(buffer.format) == "d";
+            PyBuffer_Release(&buffer);
+            if (is_double) return view;
+        }
+        PyErr_Clear();
+        return view_of(arrays_.emplace_back(nb::cast<Array>(table)));
     }
 
     std::vector<Array> arrays_;
     std::vector<nb::object> owners_;
     std::vector<int> row_lengths_;
-    std::vector<Zeros> zeros_;
+    std::vector<std::optional<bool>> with_zeros_, with_empty_row_;
 };
 
 template <class Number>

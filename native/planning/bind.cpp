@@ -34,14 +34,13 @@ void bind_sources(nb::module_& module) {
         .def("with_zeros",
              [](Sources& sources) {
                  std::vector<char> flags(sources.spans.size());
-                 for (std::size_t table = 0; table < flags.size(); ++table)
-                     flags[table] = sources.zeros(table) != Sources::Zeros::None;
+                 for (std::size_t table = 0; table < flags.size(); ++table) flags[table] = sources.has_zero(table);
                  return nb::bytes(flags.data(), flags.size());
              })
         .def("with_empty_rows", [](Sources& sources) {
             std::vector<int> found;
             for (int table = 0; table < int(sources.spans.size()); ++table)
-                if (sources.zeros(table) == Sources::Zeros::WholeRow) found.push_back(table);
+                if (sources.has_empty_row(table)) found.push_back(table);
             return found;
         });
 }

@@ -7,7 +7,7 @@ Each is the time of a piece of work on a generated model, over the number of uni
 
 import itertools
 import math
-from dataclasses import fields, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -99,8 +99,7 @@ def planning():
 
 
 def main():
-    assumed = {each.name: getattr(COSTS, each.name) for each in fields(COSTS)}
-    assumed["slowness"] = COSTS.slowness[instructions()]
+    assumed = {**vars(type(COSTS)), "slowness": COSTS.slowness[instructions()]}
     measured = itertools.chain(running(), on_arrays(), planning())
     table(["figure", "in the model", "measured", "ratio"], ((n, assumed[n], x, x / assumed[n]) for n, x in measured))
 

@@ -136,7 +136,7 @@ def main():
     loads = [row[1:3] for row in rows if row[2]]
     target("Loading, in total", sum(peer for _, peer in loads) / sum(own for own, _ in loads), at_least=2)
     first = {row[0]: row[4] / row[3] for row in rows if row[4]}
-    target("First query", geometric_mean(first.values()), at_least=15)
+    target("First query", geometric_mean(first.values()), at_least=25)
     for name in {"alarm", "hepar2"} & first.keys():
         target(f"First query on {name}", first[name], at_least=8)
     if large := [first[name] for name in ("pigs", "water", "barley", "munin") if name in first]:

@@ -74,7 +74,7 @@ def main():
     print(
         f"A peer answers {len(whole)} of {len(rows)} in {PEER_SECONDS} s and {PEER_BYTES >> 30} GiB. Only those count."
     )
-    target("Whole process", geometric_mean(whole.values()), at_least=5)
+    target("Whole process", geometric_mean(whole.values()), at_least=6)
     target("Whole process, the least", min(whole.values()), at_least=1)
     alone = [theirs / ours for *_, ours, theirs in rows if theirs]
     target("Run alone", geometric_mean(alone), at_least=2)

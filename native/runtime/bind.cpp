@@ -108,7 +108,9 @@ void bind(nb::module_ module) {
         .value("ADDITIVE", Domain::Additive)
         .value("MODULAR", Domain::Modular);
 
-    module.def("may_start_thread", may_start_thread);
+    module.def("require_room_for_thread", [] {
+        if (!may_start_thread()) throw std::bad_alloc();
+    });
     module.def("allocate_exception_state", allocate_exception_state);
     module.def("instructions", [] { return instruction_set().name; });
 

@@ -1,4 +1,4 @@
-"""Starting Python's threads where a cap on the address space may leave no room for them."""
+"""A pool of Python's threads, for which a cap on the address space may leave no room."""
 
 from __future__ import annotations
 
@@ -6,16 +6,10 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
-from bucketwise._native.runtime import allocate_exception_state, may_start_thread
+from bucketwise._native.runtime import allocate_exception_state, require_room_for_thread
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-
-
-def require_room_for_thread() -> None:
-    """Python would raise a RuntimeError, or start a thread that the C library then aborts the process for."""
-    if not may_start_thread():
-        raise MemoryError("the address space has no room for another thread")
 
 
 class Pool(ThreadPoolExecutor):

@@ -15,8 +15,8 @@ class Domain(Enum):
     ADDITIVE = 2  # the sources are logarithms already; integers stay exact below 2^53
     MODULAR = 3  # the sources are integers, taken modulo a prime from 2^10 to 2^22
 
-def may_start_thread() -> bool:
-    """False if a cap on the address space leaves no room for one."""
+def require_room_for_thread() -> None:
+    """Raises `MemoryError` if a cap on the address space leaves none. Python would raise a `RuntimeError` or abort."""
 
 def allocate_exception_state() -> None:
     """For a new thread to call first. The C library would otherwise abort if it lacked the memory for that later."""

@@ -6,10 +6,9 @@ They are one core's of the machine in docs/performance.md. Every machine plans w
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from typing import ClassVar
 
 
-@dataclass(frozen=True)
 class CostModel:
     """Seconds, unless a name says otherwise. The model of one step is `step_seconds` in native/planning/program.hpp."""
 
@@ -24,7 +23,7 @@ class CostModel:
     sorted_entry: float = 50e-9  # of a table of total utilities, added up and sorted for a risk profile
     thread_scaling: float = 0.8  # threads share the memory bus, so n of them are as fast as n to this power
     # The time of a large step with these instructions, against the model of it.
-    slowness: dict[str, float] = field(default_factory=lambda: {"avx512": 0.85, "avx2": 1.3, "portable": 2.6})
+    slowness: ClassVar = {"avx512": 0.85, "avx2": 1.3, "portable": 2.6}
 
     # The array executor
     array_step: float = 20e-6

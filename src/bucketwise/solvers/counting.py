@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from itertools import chain, compress
 from threading import Thread, current_thread
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from bucketwise._native.counting import Answer, Counter, Goal
 from bucketwise._native.ordering import ABSENT, Graph
-from bucketwise._native.runtime import allocate_exception_state
+from bucketwise._native.runtime import allocate_exception_state, require_room_for_thread
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.scaled import Scaled
 from bucketwise.caching import cached_property
@@ -24,7 +23,6 @@ from bucketwise.engine.problems.problem import MAX, SUM, Arithmetic, Problem
 from bucketwise.engine.problems.reduced import INNER, ReducedProblem, select
 from bucketwise.solvers.scheduler import Solver
 from bucketwise.solvers.shared import SharedProblem
-from bucketwise.threads import require_room_for_thread
 
 MOST_JOINT_STATES = 1 << 14  # of the kept variables, which the counter takes as one more variable
 MOST_UNPRUNED_WORK = 2.0**50  # among the variables that no zero constrains; a search would have to do all of it
@@ -70,7 +68,7 @@ class Counting(Solver[SharedProblem]):
     def __init__(self, shared: SharedProblem, **limits: float) -> None:
         super().__init__(shared, **limits)
         self.memory, self._problem = self.parameters.search_memory, shared.problem
-        self.answer: Future[Answer | None] = Future()
+        self._results: list[Answer | Exception | None] = []  # the thread leaves one when it ends
         self._native: Counter | None = None
         self._stop: Callable[[], object] = lambda: None
 
@@ -123,8 +121,10 @@ class Counting(Solver[SharedProblem]):
             if not budget.seconds_left:
                 break
         budget.spend(native.spent - before)
-        if self.answer.done() and (answer := self.answer.result()):
-            self.shared.prove(self._outcome(answer))
+        if isinstance(result := next(iter(self._results), None), Exception):
+            raise result
+        if result:
+            self.shared.prove(self._outcome(result))
         elif question.weighs:
             lower, upper = native.log_bounds
             self.shared.offer(question.log_factor + lower)
@@ -138,7 +138,7 @@ class Counting(Solver[SharedProblem]):
         self._native = native = self._counter()
         self.budget.spend(COSTS.search_table * len(self._reduced.scopes))
         require_room_for_thread()
-        thread = Thread(target=_run, args=(native, self.answer), name="bucketwise-count", daemon=True)
+        thread = Thread(target=_run, args=(native, self._results), name="bucketwise-count", daemon=True)
         thread.start()
         self._stop = weakref.finalize(self, _stop, native, thread)
         return native
@@ -179,12 +179,12 @@ class Counting(Solver[SharedProblem]):
         return outcome
 
 
-def _run(native: Counter, answer: Future[Answer | None]) -> None:
+def _run(native: Counter, results: list[Answer | Exception | None]) -> None:
     allocate_exception_state()
     try:
-        answer.set_result(native.run())
+        results.append(native.run())
     except Exception as error:
-        answer.set_exception(error)
+        results.append(error)
     native.end()
 
 

@@ -10,6 +10,8 @@ from bucketwise.engine.problems.problem import MiniBuckets
 from bucketwise.solvers.scheduler import Role, Steps, StepwiseSolver
 from bucketwise.solvers.shared import SharedProblem
 
+PLAN_TABLE_BYTES = 2000  # of the buckets and the steps of a mini-bucket plan, for each table
+
 
 class GrowingMiniBuckets(StepwiseSolver[SharedProblem]):
     """Each bound is for the draft as it then is, so it gains from dead states and from better orders.
@@ -20,9 +22,10 @@ class GrowingMiniBuckets(StepwiseSolver[SharedProblem]):
 
     role, memory = Role.BOUNDS, 1.0
 
-    def __init__(self, shared: SharedProblem) -> None:
+    def __init__(self, shared: SharedProblem, is_spare: bool = False) -> None:
+        """It `is_spare` where another solver bounds the value. It then begins only if its plan fits the memory."""
         super().__init__(shared)
-        self.share = self.parameters.mini_bucket_share
+        self.share, self.is_spare = self.parameters.mini_bucket_share, is_spare
         self.runs: list[tuple[float, float]] = []
 
     def forecast(self) -> float:
@@ -32,6 +35,8 @@ class GrowingMiniBuckets(StepwiseSolver[SharedProblem]):
 
     def steps(self) -> Steps:
         shared, parameters, entries = self.shared, self.parameters, self.parameters.first_mini_bucket
+        if self.is_spare and PLAN_TABLE_BYTES * len(shared.draft.reduced.scopes) > self.budget.memory:
+            return
         while self._fits(self._planning()):
             reduced, order = shared.draft[:2]
             bound = MiniBucketBound(shared.problem, reduced, order.order, MiniBuckets(entries=entries), self.settings)

@@ -130,10 +130,10 @@ def solvers_for(
     from bucketwise.solvers.reordering import Narrowing, Reordering
 
     solvers += [Elimination(shared, parameters.most_order_gain), Reordering(shared)]
-    if isinstance(search, BranchAndBound):
+    if is_branching := isinstance(search, BranchAndBound):
         solvers.append(Narrowing(shared))
     if shared.problem.question.is_bounded:
-        solvers += [GrowingMiniBuckets(shared)] if isinstance(search, BranchAndBound) else sum_bounds(shared)
+        solvers += [GrowingMiniBuckets(shared, is_spare=True)] if is_branching else sum_bounds(shared)
     return [solver for solver in solvers if solver is search or solver.accepts()]
 
 

@@ -65,7 +65,7 @@ def compare(case, curves):
     for memory in (None, options[options.index("--memory") + 1]):
         model, evidence = model_of(case)
         began = time.monotonic()
-        runs.append(list(bw.bounds(model, task, evidence, variables=asked, memory=memory, time_limit=SECONDS)))
+        runs.append(list(bw.bounds(model, task, evidence, variables=asked or None, memory=memory, time_limit=SECONDS)))
         assert time.monotonic() - began < 1.2 * SECONDS
     free, limited = runs[0][-1], runs[1][-1]
     assert all(

@@ -16,7 +16,9 @@ FULL = ["memory", "counting", "search"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the corpus's own checker needs os.wait4")
-@pytest.mark.parametrize(("suite", "tier"), [*((suite, "quick") for suite in QUICK), *((suite, "full") for suite in FULL)])
+@pytest.mark.parametrize(
+    ("suite", "tier"), [*((suite, "quick") for suite in QUICK), *((suite, "full") for suite in FULL)]
+)
 def test_suite(corpus, suite, tier):
     command = shlex.join([sys.executable, "-m", "bucketwise"])
     line = [sys.executable, corpus / "check.py", suite, "--tier", tier, "--command", command]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache, partial
 
+from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Settings
 from bucketwise.engine.planning.planner import planned
 from bucketwise.engine.planning.plans import Plan
@@ -21,9 +22,11 @@ def relaxations(shared: SharedProblem, network: Network, wide: dict[int, int]) -
     """Slopes suit many weak causes, and only loosen a few strong ones. Naming the strongest suits many findings."""
     problem, parameters = shared.problem, shared.settings.parameters
     loosest = cache(partial(loosest_relaxation, network, problem, list(wide)))
+    flat_work = parameters.flat_rounds * COSTS.relaxed_table * len(shared.reduced.scopes)
     solvers: list[Solver[SharedProblem]] = [Tightening(shared, loosest)]
     if not wide.keys().isdisjoint([*problem.findings.states, *problem.question.outer]):
-        solvers.append(SlopedTightening(shared, loosest))
+        solvers.append(sloped := SlopedTightening(shared, loosest))
+        sloped.head_start = -flat_work
     if len(wide) > 1 and wide.keys() <= problem.findings.states.keys():
         solvers.append(strongest := StrongestCauses(shared, loosest))
         strongest.head_start = parameters.strongest_head_start * len(wide) ** 2
@@ -31,7 +34,7 @@ def relaxations(shared: SharedProblem, network: Network, wide: dict[int, int]) -
         solvers.append(LeavesLast(shared, network, leaves))
     if max(wide.values()) > parameters.widest_plain_noisy_max:
         for solver in solvers:
-            solver.head_start += parameters.relaxation_head_start
+            solver.head_start += max(parameters.relaxation_head_start, min(flat_work, solver.budget.limit / 4))
     return solvers
 
 

@@ -216,8 +216,6 @@ class SlopedTightening(Tightening):
 
     def steps(self) -> Steps:
         if not all(role.summed for role in self.loosest().roles):
-            self.head_start -= self.parameters.flat_rounds * _round_seconds(self.loosest())
-            yield 0.0
             yield from super().steps()
 
     def _sloped(self, relaxation: Relaxation) -> Generator[float, None, Relaxation]:

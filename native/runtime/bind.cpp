@@ -109,7 +109,9 @@ void bind(nb::module_ module) {
         .value("MODULAR", Domain::Modular);
 
     module.def("require_room_for_thread", [] {
-        if (!may_start_thread()) throw std::bad_alloc();
+        if (may_start_thread()) return;
+        PyErr_SetString(PyExc_MemoryError, "the address space has no room for another thread");
+        throw nb::python_error();
     });
     module.def("allocate_exception_state", allocate_exception_state);
     module.def("instructions", [] { return instruction_set().name; });

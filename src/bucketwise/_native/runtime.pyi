@@ -16,7 +16,7 @@ class Domain(Enum):
     MODULAR = 3  # the sources are integers, taken modulo a prime from 2^10 to 2^22
 
 def require_room_for_thread() -> None:
-    """Raises `MemoryError` if a cap on the address space leaves none. Python would raise a `RuntimeError` or abort."""
+    """Raises `MemoryError` if a cap on the address space leaves no room. Starting a thread could then abort."""
 
 def allocate_exception_state() -> None:
     """For a new thread to call first. The C library would otherwise abort if it lacked the memory for that later."""

@@ -106,7 +106,8 @@ class Parameters(NamedTuple):
     # Maxima over the parents of noisy-MAX tables.
     narrow_noisy_max: float = 1 << 8  # a table with no more combinations of maximised parents is not relaxed
     widest_plain_noisy_max: float = 1 << 36  # with more, relaxations get a head start over elimination,
-    relaxation_head_start: float = 0.1  # which is this long, or as long as the `flat_rounds`
+    relaxation_head_start: float = 0.1  # which is at least this long. On a large model it covers the `flat_rounds`,
+    most_head_start: float = 0.25  # but grows to no more than this fraction of the time limit
     plain_search_share: float = 0.5  # for branch and bound on the problem as it is, beside the relaxations
     flat_rounds: float = 4  # rounds without slopes settle most problems, so they go first
     strongest_head_start: float = 0.005  # for each pair of tables: the more there are, the wider the other relaxations

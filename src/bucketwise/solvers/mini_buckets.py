@@ -23,7 +23,7 @@ class GrowingMiniBuckets(StepwiseSolver[SharedProblem]):
     role, memory = Role.BOUNDS, 1.0
 
     def __init__(self, shared: SharedProblem, is_spare: bool = False) -> None:
-        """It `is_spare` where another solver bounds the value. It then begins only if its plan fits the memory."""
+        """With `is_spare`, another solver bounds the value too, so this one begins only if its plan fits the memory."""
         super().__init__(shared)
         self.share, self.is_spare = self.parameters.mini_bucket_share, is_spare
         self.runs: list[tuple[float, float]] = []

@@ -34,7 +34,8 @@ def relaxations(shared: SharedProblem, network: Network, wide: dict[int, int]) -
         solvers.append(LeavesLast(shared, network, leaves))
     if max(wide.values()) > parameters.widest_plain_noisy_max:
         for solver in solvers:
-            solver.head_start += max(parameters.relaxation_head_start, min(flat_work, solver.budget.limit / 4))
+            most = parameters.most_head_start * solver.budget.limit
+            solver.head_start += max(parameters.relaxation_head_start, min(flat_work, most))
     return solvers
 
 

@@ -1,13 +1,16 @@
 """Random small models and evidence, rich in zeros, ties and one-state variables."""
 
+import functools
+import itertools
 import math
+import operator
 import random
 
 import numpy as np
 from hypothesis import strategies as st
 
 import bucketwise as bw
-from bucketwise.models.structured import Chain
+from bucketwise.models.chains import Chain
 
 PALETTES = [
     [0, 1, 1, 2],  # zeros and ties
@@ -95,7 +98,7 @@ def clique(size, states, seed, spread=1.0):
 def as_chain(table):
     """The same structured table, which inference now takes link by link however small it is."""
     if isinstance(table, Chain) and len(table.links) > 1:
-        object.__setattr__(table, "__class__", type("AsChain", (type(table),), {"is_small": False}))
+        table.__dict__["is_small"] = False
     return table
 
 
@@ -124,3 +127,56 @@ def all_values(problem):
         total += values[tuple(states[variable] for variable in scope)]
     summed = tuple(variable for variable in range(total.ndim) if variable not in maximised)
     return np.broadcast_to(np.logaddexp.reduce(total, summed, keepdims=True), total.shape), summed
+
+
+def random_rule(rng, parents, child):
+    """A rule of any kind that is taken link by link, and its table as its definition gives it."""
+    rows = list(itertools.product(*(range(parent.size) for parent in parents)))
+    kind = rng.choice(["noisy", "sum", "ordered", *["gate"] * 3 * all(v.size == 2 for v in (*parents, child))])
+    if kind == "noisy":
+        palette, descending = rng.choice(PALETTES[:3]), rng.random() < 0.5
+
+        def draw():
+            weights = np.array([rng.choice(palette) for _ in child.states], dtype=float)
+            weights[rng.choice([0, -1])] += 1
+            return weights / weights.sum()
+
+        leak, effects = draw(), {parent: [draw() for _ in parent.states] for parent in parents}
+        rule, table = bw.noisy_max(child, effects, leak, descending=descending), np.zeros((len(rows), child.size))
+        for entries, row in zip(table, rows, strict=True):
+            draws = [leak, *(effects[parent][state] for parent, state in zip(parents, row, strict=True))]
+            for drawn in itertools.product(range(child.size), repeat=len(draws)):
+                entries[min(drawn) if descending else max(drawn)] += math.prod(map(operator.getitem, draws, drawn))
+        return as_chain(rule), bw.Factor([*parents, child], table.ravel())
+    if kind == "gate":
+        k, present = rng.randint(1, len(parents)), rng.randrange(2)
+        rule = bw.at_least(child, parents, k, present=f"s{present}")
+        states = [present if row.count(present) >= k else 1 - present for row in rows]
+    else:
+        weights = [rng.randint(-1, 2) for _ in range(4)]
+        moves = {(result, state): rng.randrange(3) for result in range(3) for state in range(4)}
+
+        def step(result, state):
+            return result + weights[state] if kind == "sum" else moves[result, state]
+
+        rule = bw.deterministic_fold(
+            child, parents, lambda result, label: step(result, int(label[1:])), 0, lambda n: f"s{n % child.size}"
+        )
+        states = [functools.reduce(step, row, 0) % child.size for row in rows]
+    return as_chain(rule), bw.Factor([*parents, child], np.eye(child.size)[states].ravel())
+
+
+def random_rule_tables(rng, given=(), most=7):
+    """Conditional tables, many of them rules; and the same written out. The `given` variables get none."""
+    variables, pairs = list(given), []
+    while len(variables) < most and math.prod(variable.size for variable in variables) < 100:
+        child = bw.Variable(f"v{len(variables)}", [f"s{n}" for n in range(rng.choice([1, 2, 2, 2, 2, 2, 2, 3]))])
+        if len(variables) >= 3 and rng.random() < 0.7:
+            pairs.append(random_rule(rng, rng.sample(variables, rng.randint(2, min(len(variables), 4))), child))
+        else:
+            scope = [*rng.sample(variables, min(len(variables), rng.randint(0, 1))), child]
+            values = random_table(rng, scope, PALETTES[2])
+            pairs.append([bw.Factor(scope, values / values.sum(axis=-1, keepdims=True))] * 2)
+        variables.append(child)
+    rng.shuffle(pairs)
+    return [rule for rule, _ in pairs], [table for _, table in pairs]

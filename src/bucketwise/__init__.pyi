@@ -51,6 +51,7 @@ from .models.diagrams import Utilities as Utilities
 from .models.diagrams import Utility as Utility
 from .models.dynamic import DynamicNetwork as DynamicNetwork
 from .models.dynamic import lagged as lagged
+from .models.equations import equation as equation
 from .models.evidence import Constraint as Constraint
 from .models.evidence import Evidence as Evidence
 from .models.graphs import Graph as Graph
@@ -58,10 +59,12 @@ from .models.graphs import primal_graph as primal_graph
 from .models.networks import BayesianNetwork as BayesianNetwork
 from .models.networks import MarkovNetwork as MarkovNetwork
 from .models.networks import Network as Network
+from .models.parameters import NoisyDerivatives as NoisyDerivatives
 from .models.processes import mdp as mdp
 from .models.processes import pomdp as pomdp
 from .models.satisfiability import sat_network as sat_network
 from .models.strategies import Strategy as Strategy
+from .models.structured import at_least as at_least
 from .models.structured import deterministic as deterministic
 from .models.structured import deterministic_fold as deterministic_fold
 from .models.structured import noisy_max as noisy_max
@@ -106,7 +109,6 @@ from .queries.diagnosis.ranking import rank_tests as rank_tests
 from .queries.diagnosis.samples import Samples as Samples
 from .queries.diagnosis.samples import sample as sample
 from .queries.diagnosis.sensitivity import Entry as Entry
-from .queries.diagnosis.sensitivity import NoisyDerivatives as NoisyDerivatives
 from .queries.diagnosis.sensitivity import Sensitivity as Sensitivity
 from .queries.diagnosis.sensitivity import Swing as Swing
 from .queries.diagnosis.sensitivity import sensitivity as sensitivity

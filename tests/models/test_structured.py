@@ -9,7 +9,7 @@ from sample_files import read
 from strategies import as_chain
 
 import bucketwise as bw
-from bucketwise.models import structured
+from bucketwise.models.chains import NoisyMax
 
 GRADE = bw.Variable("Grade", ["none", "mild", "severe"])
 FEVER = bw.Variable("Fever", ["yes", "no"])
@@ -79,21 +79,21 @@ def test_summing_out_the_auxiliary_variables_gives_the_table(table):
         for n in range(child, len(factor_graph.tables))
         for part in (factor_graph.tables[n], factor_graph.scopes[n])
     ]
-    assert len(factor_graph.sizes) == 2 * child
+    assert len(factor_graph.sizes) == 2 * child + 2
     np.testing.assert_allclose(np.einsum(*operands, range(child + 1), optimize=True), table.values, rtol=1e-13)
     assert all(factor_graph.scopes[number][-1] == variable for number, variable in factor_graph.children.items())
     assert all(np.allclose(values.sum(axis=-1), 1) for values in factor_graph.tables)
-    assert bool(factor_graph.determined) == (not isinstance(table, structured.NoisyMax))
+    assert bool(factor_graph.determined) == (not isinstance(table, NoisyMax))
 
 
-def test_hundreds_of_parents_stay_linear(tmp_path):
+def test_hundreds_of_parents_stay_linear():
     model = network(bw.noisy_or(FEVER, dict.fromkeys(causes(400), 0.01), leak=0.1))
-    assert sum(table.size for table in model.factor_graph.tables) <= 10 * 400
+    assert sum(table.size for table in model.factor_graph.tables) <= 11 * 400
     assert len(model.parents(FEVER)) == 400
     assert pickle.loads(pickle.dumps(model)) == model
     assert model != network(bw.noisy_or(FEVER, dict.fromkeys(causes(400), 0.01), leak=0.2))
     with pytest.raises(bw.TooLarge, match="Fever, with 400 parents, is too large to write out"):
-        bw.save(model, tmp_path / "a.bif")
+        model.table(FEVER).to_numpy()
 
 
 @pytest.mark.parametrize("descending", [False, True])
@@ -132,3 +132,20 @@ def test_queries_on_hundreds_of_causes_give_the_closed_form():
 def test_a_notebook_shows_a_wide_table_without_writing_it_out():
     gate = bw.noisy_or(bw.Variable("<b>", 2), {bw.Variable(number, 2): 0.5 for number in range(400)})
     assert "&lt;b&gt; given 400 parents" in gate._repr_html_()
+
+
+@pytest.mark.parametrize("k", [0, 4, -1, 1.5, True, "2"])
+def test_a_k_outside_the_number_of_parents_is_named(k):
+    with pytest.raises(bw.ModelError, match=r"Fever is to need at least .* of its 3 parents"):
+        bw.at_least(FEVER, causes(3), k)
+
+
+@pytest.mark.parametrize("k", [1, 3, 998, 1000])
+def test_a_wide_gate_has_the_binomial_tail(k):
+    chance = Fraction(1, 10**6) if k < 500 else Fraction(999, 1000)
+    priors = [bw.Factor(cause, [1 - chance, chance]) for cause in causes(1000)]
+    model = bw.BayesianNetwork([*priors, bw.at_least(FEVER, causes(1000), k)])
+    counts = range(k, min(k + 12, 1001))
+    due = sum(math.comb(1000, n) * chance**n * (1 - chance) ** (1000 - n) for n in counts)
+    assert bw.posterior(model, FEVER)["yes"] == pytest.approx(float(due), rel=1e-10, abs=0)
+    assert max(model.factor_graph.sizes) <= 4

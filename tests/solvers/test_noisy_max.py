@@ -13,7 +13,7 @@ from strategies import as_chain, random_evidence, randoms
 
 import bucketwise as bw
 from bucketwise.engine.parameters import Parameters
-from bucketwise.models import structured
+from bucketwise.models.chains import NoisyMax
 
 PLAIN = ("Elimination", "BranchAndBound", "Counting", "Conditioning")
 # Even the smallest table is relaxed, with lists so short that the bounds must do the work.
@@ -49,7 +49,7 @@ def test_the_search_agrees_with_enumeration(task, simplified, rng):
     model = random_noisy_network(rng)
     evidence, k = random_evidence(rng, model, 0.1), rng.choice([1, 1, 2, 5, 1000])
     for factor in model.factors:
-        if isinstance(factor, structured.NoisyMax) and rng.random() < 0.6:
+        if isinstance(factor, NoisyMax) and rng.random() < 0.6:
             evidence[factor.names[-1]] = rng.choice(factor.variables[-1].states)
     asked = None if task == "mpe" else rng.sample(model.names, rng.randint(2, len(model.names)))
     parameters = RELAXED._replace(few_leaves=rng.choice([0, 9]), simplify=simplified)

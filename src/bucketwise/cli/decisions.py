@@ -156,7 +156,9 @@ def _interval_reply(tolerance: float | None, last: StrategyInterval) -> Reply:
     )
 
 
-def diagram_sensitivity(request: Request, top: int, nested: Callable[[bw.Factor], Any]) -> Reply:
+def diagram_sensitivity(
+    request: Request, top: int, derivatives: Callable[[bw.DecisionSensitivity], dict[str, Any]]
+) -> Reply:
     """The command `sensitivity` on a diagram. JSON has the ranges of up to 1,000 entries, unless `top` is more."""
     from bucketwise.queries.decisions.sensitivity import decision_sensitivity, entries_sheet
 
@@ -167,7 +169,7 @@ def diagram_sensitivity(request: Request, top: int, nested: Callable[[bw.Factor]
         return {
             "meu": found.value,
             "decision": found.decision,
-            "derivatives": {name: nested(table) for name, table in found.derivatives.items()},
+            **derivatives(found),
             "entries": [entry._asdict() | {"low": finite(entry.low), "high": finite(entry.high)} for entry in entries],
         }
 

@@ -85,7 +85,7 @@ def sensitivity(request: Request) -> Reply:
     if not request.args.target and isinstance(request.model, bw.InfluenceDiagram):
         from bucketwise.cli.decisions import diagram_sensitivity
 
-        return diagram_sensitivity(request, _top(request), _nested)
+        return diagram_sensitivity(request, _top(request), _derivatives)
     stated = [pair for text in request.args.target for pair in request.finding(text).items()]
     request.model.indices([name for name, _ in stated])  # refuses a variable that is named twice
     top = _top(request)
@@ -94,12 +94,7 @@ def sensitivity(request: Request) -> Reply:
     found = bw.sensitivity(request.model, dict(stated), request.evidence, **request.options)
 
     def json() -> dict[str, Any]:
-        tables = {name: _nested(table) for name, table in found.derivatives.items()}
-        noisy = {
-            name: {"leak": _nested(leak), "effects": {cause: _nested(table) for cause, table in effects.items()}}
-            for name, (leak, effects) in found.noisy.items()
-        }
-        return {"probability": found.probability, "derivatives": tables, **({"noisy": noisy} if noisy else {})}
+        return {"probability": found.probability, **_derivatives(found)}
 
     sheet = found.sheet()
     return Reply(json, lambda: [sheet._replace(rows=islice(sheet.rows, min(top, sheet.length)))])
@@ -180,6 +175,15 @@ def _cost(text: str) -> tuple[str, float]:
         return name, float(number if sign else "")
     except ValueError:
         raise QueryError(f"expected --cost VAR=NUMBER, not {text!r}") from None
+
+
+def _derivatives(found: bw.Sensitivity | bw.DecisionSensitivity) -> dict[str, Any]:
+    tables = {name: _nested(table) for name, table in found.derivatives.items()}
+    noisy = {
+        name: {"leak": _nested(leak), "effects": {cause: _nested(table) for cause, table in effects.items()}}
+        for name, (leak, effects) in found.noisy.items()
+    }
+    return {"derivatives": tables, **({"noisy": noisy} if noisy else {})}
 
 
 def _nested(table: bw.Factor) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -44,7 +45,7 @@ FORMATS = {
     ".xmlbif": "xmlbif",
 }
 # The module that writes each format. It has `write(model)`, which yields text, or else `files(model, path)`, which
-# gives the text of each file.
+# gives the text of each file. If it writes some rules without a chain of nodes, `holds(model, rule)` says which.
 WRITERS = {
     "bif": "bif_writer",
     "hugin": "hugin_writer",
@@ -82,6 +83,10 @@ def load(path: FilePath, recall: Recall | None = None) -> AnyModel:
     if source.data.startswith(NETA_HEADER):
         raise source.error(NETA_ADVICE)
     model = _parsed(module, source)
+    if model.notes.rules:
+        from bucketwise.formats.rules import gathered
+
+        model = gathered(model)
     if recall is not None and not hasattr(model, "with_recall"):
         raise source.error(f"only an influence diagram has a recall, and this is a {type(model).__name__}")
     loaded: AnyModel = model if recall is None else model.with_recall(recall)
@@ -112,7 +117,6 @@ def save(model: Model, path: FilePath) -> None:
 
     Raises:
         ModelError: The format is only read, or cannot hold this kind of model.
-        TooLarge: The format needs a structured table written out, and that is too large.
         BucketwiseError: The file cannot be written.
 
     >>> save(load("alarm.bif"), "alarm.xdsl")  # doctest: +SKIP
@@ -148,6 +152,7 @@ def rendered(model: Model, name: str) -> tuple[dict[str, bytes], list[str]]:
 
 
 def _texts(model: Model, path: str) -> Mapping[str, Iterable[str]]:
+    from bucketwise.formats.rules import spelled_out
     from bucketwise.models.base import Model
 
     if not isinstance(model, Model):
@@ -158,6 +163,9 @@ def _texts(model: Model, path: str) -> Mapping[str, Iterable[str]]:
     if not model.node_names and name not in ("pace", "uai"):
         raise ModelError(f"{path}: this format cannot hold a model without variables")
     module = _module(WRITERS[name])
+    model = spelled_out(
+        model, split_suffix(path)[1][1:].upper(), partial(getattr(module, "holds", lambda *_: False), model)
+    )
     texts = dict(module.files(model, path)) if hasattr(module, "files") else {path: module.write(model)}
     if name in ("pace", "uai"):
         texts[path] = _without_annotations(texts[path], name.upper(), model)

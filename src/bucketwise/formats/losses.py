@@ -44,7 +44,7 @@ class Losses:
     def private(self, entries: Mapping[str, Any], held: Collection[str] = (), **unreported: Any) -> str:
         """The private attribute for the entries that the format does not hold itself, or "" if there are none."""
         rest = {key: value for key, value in entries.items() if key not in held}
-        self.hidden.update(rest)
+        self.hidden.update(rest.keys() & KINDS.keys())
         return encoded(rest | unreported) if rest or unreported else ""
 
     def outdate(self, what: str, name: str) -> None:

@@ -1,8 +1,8 @@
 """The private attribute, in which a file keeps for bucketwise what its format has no place for.
 
-It holds a dictionary: for a node, fields of its `Annotation`, its "edges" or "values" and its "finding"; for a utility
-too small for doubles, "scaled"; for the whole model, its "title", "comment" and "recall". A "name" or "labels" are the
-exact ones, where the file has stand-ins.
+It holds a dictionary: for a node, fields of its `Annotation`, its "edges" or "values", its "finding" and its part in a
+"rule"; for a utility too small for doubles, "scaled"; for the whole model, its "title", "comment" and "recall". A
+"name" or "labels" are the exact ones, where the file has stand-ins.
 """
 
 from __future__ import annotations

@@ -16,6 +16,7 @@ from bucketwise.formats import numbers, uai_dialects
 from bucketwise.formats.numbers import Numbers
 from bucketwise.formats.source import MAX_IMPLIED_ENTRIES, Source, amount, shown, split_suffix
 from bucketwise.models.base import Model
+from bucketwise.models.chains import Chain
 from bucketwise.models.factor_graph import FactorGraph, Scope
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
 from bucketwise.models.validation import check_weights
@@ -160,6 +161,11 @@ def write(model: Model) -> Iterator[str]:
     if not isinstance(model, BayesianNetwork | MarkovNetwork):
         raise cannot_hold("UAI", model)
     return write_tables("BAYES" if isinstance(model, BayesianNetwork) else "MARKOV", model, model.factors)
+
+
+def holds(model: Model, rule: Chain) -> bool:
+    """A file cannot mark the nodes of a chain, so a rule is written out wherever that is within the limit."""
+    return rule.can_be_tabulated
 
 
 def files(model: Model, path: str) -> Mapping[str, Iterable[str]]:

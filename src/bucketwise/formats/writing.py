@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,7 @@ from bucketwise.formats.private import scaled_entry
 from bucketwise.formats.source import Source
 from bucketwise.models.annotations import EMPTY, Annotation, Finding
 from bucketwise.models.base import Model
+from bucketwise.models.chains import Chain
 from bucketwise.models.diagrams import Decision, InfluenceDiagram
 from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork, Network
@@ -39,6 +40,7 @@ class Node:
     annotation: Annotation = EMPTY
     finding: Finding | None = None
     scaled: list[float] | None = None  # of a utility, from `scaled_entry`
+    rule: dict[str, Any] | None = None  # from `spelled_out`
 
     @property
     def states(self) -> tuple[str, ...]:
@@ -54,7 +56,7 @@ class Node:
 
     def entries(self) -> dict[str, Any]:
         """All that the node has besides its states and its table, as its private attribute would hold it."""
-        entries = entries_of(self.variable, self.annotation, self.finding)
+        entries = entries_of(self.variable, self.annotation, self.finding, self.rule)
         return entries | {"scaled": self.scaled} if self.scaled else entries
 
     def is_defined_as(self, other: Node) -> bool:
@@ -108,9 +110,11 @@ def keys_of(
     return dict(zip(listed, identifiers(listed, reserved, longest, used), strict=True))
 
 
-def entries_of(variable: Variable | None, annotation: Annotation, finding: Finding | None) -> dict[str, Any]:
+def entries_of(
+    variable: Variable | None, annotation: Annotation, finding: Finding | None, rule: object = None
+) -> dict[str, Any]:
     numbers = {"edges": variable.edges, "values": variable.values} if variable else {}
-    given = {key: value for key, value in (numbers | {"finding": finding}).items() if value is not None}
+    given = {key: value for key, value in (numbers | {"finding": finding, "rule": rule}).items() if value is not None}
     return given if annotation is EMPTY else given | annotation.given()
 
 
@@ -182,7 +186,7 @@ def as_bayesian(model: Model, title: str) -> BayesianNetwork:
         raise cannot_hold(title, model, ", which is not one conditional table for each variable; use .uai")
     for child, table in tables.items():
         with np.errstate(over="ignore"):
-            if np.abs(table.values.sum(axis=-1) - 1).max() > ROUNDED:
+            if not isinstance(table, Chain) and np.abs(table.values.sum(axis=-1) - 1).max() > ROUNDED:
                 raise cannot_hold(title, model, f", as the rows of {child.name} do not sum to 1; use .uai")
     return BayesianNetwork([tables[variable] for variable in model.variables], model.name)
 
@@ -199,9 +203,8 @@ def nodes_of(model: Model, title: str) -> list[Node]:
     else:
         parts += [("chance", t.names[-1], t.variables[-1], t.names[:-1], t) for t in as_bayesian(model, title).factors]
     notes, scaled = model.notes, {term.name: scaled_entry(term) for term in getattr(model, "utilities", ())}
-    nodes = [
-        Node(*part, notes.nodes.get(part[1], EMPTY), notes.findings.get(part[1]), scaled.get(part[1])) for part in parts
-    ]
+    about: tuple[Mapping[str, Any], ...] = notes.findings, scaled, notes.rules
+    nodes = [Node(*part, notes.nodes.get(part[1], EMPTY), *(each.get(part[1]) for each in about)) for part in parts]
     for node in nodes:
         if UNDECODED.search(node.name + "".join(node.states)):
             raise ModelError(f"the name or a state of {node.name!r} is not valid text", variable=node.name)

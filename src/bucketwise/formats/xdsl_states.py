@@ -14,7 +14,7 @@ from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.names import unused
 from bucketwise.algebra.variables import Variable
 from bucketwise.formats.parsing.draft import Draft, variable_of
-from bucketwise.models.structured import NoisyMax
+from bucketwise.models.chains import NoisyMax
 
 SPARE = "bucketwise_spare"  # the property of a node whose second state is spare
 

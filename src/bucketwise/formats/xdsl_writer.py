@@ -51,8 +51,8 @@ from bucketwise.formats.xdsl_states import (
     with_spare_states,
 )
 from bucketwise.models.base import Model
+from bucketwise.models.chains import Chain, NoisyMax
 from bucketwise.models.dynamic import DynamicNetwork
-from bucketwise.models.structured import NoisyMax
 from bucketwise.models.validation import topological
 
 TABLE_TAGS = ("probabilities", "utilities", "resultingstates", "strengths", "parameters")
@@ -71,6 +71,15 @@ READ = {
 
 def write(model: Model) -> Iterator[str]:
     return Writer(model).written().markup()
+
+
+def holds(model: Model, rule: Chain) -> bool:
+    """A noisy-MAX node needs a state without effect for each parent. In a dynamic network it has just one table."""
+    if not isinstance(rule, NoisyMax) or _strengths(rule) is None or rule.variables[-1].size == 1:
+        return False
+    if not isinstance(model, DynamicNetwork):
+        return True
+    return rule.descending and all(table.names[-1] != rule.names[-1] for table in model.transitions)
 
 
 class Writer:

@@ -15,6 +15,7 @@ from bucketwise.algebra.variables import Name, Names, Variable, names_of
 from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError, QueryError
 from bucketwise.models.base import Model, scopes_of
+from bucketwise.models.chains import beside_rules, factor_graph_of
 from bucketwise.models.editing import Directed, over
 from bucketwise.models.factor_graph import FactorGraph
 from bucketwise.models.timing import open_order, open_pair
@@ -102,7 +103,7 @@ class InfluenceDiagram(Directed):
     """A decision problem. `variables` holds the chance variables and the decisions; utilities are not variables.
 
     Args:
-        chance: A table with axes `(*parents, child)` for each chance variable.
+        chance: A table with axes `(*parents, child)` for each chance variable. A rule stays a rule.
         decisions: Maps each decision's `Variable` to what it observes.
         utilities: Maps names to tables, which add up to the total utility.
         order: Decisions, first taken first, where the arcs leave their order open. It is kept as an arc from each of
@@ -143,7 +144,7 @@ class InfluenceDiagram(Directed):
         name: str = "",
         recall: Recall = "perfect",
     ) -> None:
-        tables = conditionals(chance)
+        tables = beside_rules(conditionals, chance)
         choices = _decisions(decisions)
         terms = _utilities(utilities)
         own = [*(table.variables[-1] for table in tables), *(choice.variable for choice in choices)]
@@ -363,9 +364,8 @@ class InfluenceDiagram(Directed):
     @cached_property
     def factor_graph(self) -> FactorGraph:
         """The chance tables by number: `tables[i]` is `factors[i]`. Decisions have a size and no table."""
-        scopes = scopes_of(self, self.factors)
-        children = {number: scope[-1] for number, scope in enumerate(scopes)}
-        return FactorGraph([each.size for each in self.variables], scopes, [f.values for f in self.factors], children)
+        sizes = [each.size for each in self.variables]
+        return factor_graph_of(sizes, scopes_of(self, self.factors), self.factors, directed=True)
 
     def __repr__(self) -> str:
         recall = "" if self.recall == "perfect" else f", with {self.recall} recall"

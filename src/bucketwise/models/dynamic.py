@@ -15,9 +15,9 @@ from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError, QueryError
 from bucketwise.models.annotations import Finding, Notes
 from bucketwise.models.base import Model
+from bucketwise.models.chains import Chain
 from bucketwise.models.editing import check_no_orphans, over
 from bucketwise.models.networks import BayesianNetwork
-from bucketwise.models.structured import Chain
 from bucketwise.models.validation import conditional, topological
 
 MAX_UNROLLED = 1 << 22  # variables

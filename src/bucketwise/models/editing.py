@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,8 +15,8 @@ from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError, QueryError
 from bucketwise.models.annotations import as_finding
 from bucketwise.models.base import Model
+from bucketwise.models.chains import Chain, is_split, rule_of
 from bucketwise.models.factor_graph import FactorGraph
-from bucketwise.models.structured import Chain, NoisyMax
 from bucketwise.models.validation import conditional
 
 
@@ -125,19 +125,18 @@ class Directed(Model):
             if name not in numbers or table.variables != (old := factors[numbers[name]]).variables:
                 return None
             number = numbers[name]
-            if isinstance(table, Chain) or (isinstance(old, Chain) and not old.is_small):
-                if (links := self._changed_links(number, table)) is None:
+            if is_split(table) and is_split(old):
+                rule = self.factor_graph.rules[number]
+                if rule_of(table, rule.tables) != rule or _form(table) != _form(old):
                     return None
-                changed |= links
+                changed.update(zip(rule.tables, table.pieces, strict=True))
+            elif is_split(table) or is_split(old):
+                return None
             else:
-                table = conditional(table)
+                table = table if isinstance(table, Chain) else conditional(table)
                 changed[number] = table.values
             factors[number] = table
         return self._with_numbers(tuple(factors), self.factor_graph.with_tables(changed))
-
-    def _changed_links(self, number: int, table: Factor) -> dict[int, Table] | None:
-        """The tables of `factor_graph` that change where a rule replaces table `number`, if their shapes stay."""
-        return None
 
     def _restructured(self, tables: Mapping[str, Factor], removed: Collection[str]) -> Self:
         model = self._rebuilt(tables, removed).with_annotations_of(self)
@@ -201,6 +200,10 @@ class Directed(Model):
         return self._with_same_structure(tables) or self._restructured(tables, ())
 
 
+def _form(chain: Chain) -> tuple[bool, list[tuple[int, ...]]]:
+    return chain.is_deterministic, [piece.shape for piece in chain.pieces]
+
+
 def check_no_orphans(removed: Mapping[str, Iterable[str]]) -> None:
     """Refuse to remove a node unless its children, which `removed` gives, go too."""
     for name, children in removed.items():
@@ -229,11 +232,11 @@ def over(table: Factor, variables: Iterable[Variable]) -> Factor:
         renamed: Factor = make(scope, *numbers)
         return renamed
     orders = [[old.positions[label] for label in new.states] for new, old in zip(scope, table.variables, strict=True)]
-    if not isinstance(table, Chain):
-        return Factor.wrap(scope, table.values[np.ix_(*orders)])
-    *causes, child = orders
-    if isinstance(table, NoisyMax) and sorted(child) in (child, child[::-1]):
-        effects = [effect[np.ix_(order, child)] for effect, order in zip(table.effects, causes, strict=True)]
-        return NoisyMax(scope, effects, table.leak[child], table.descending != (child[0] > 0))
-    links = [link[:, order] for link, order in zip(table.links, orders, strict=False)]
-    return Chain(scope, [*links[:-1], links[-1][:, :, child]])
+    return taken(table, scope, orders)
+
+
+def taken(table: Factor, variables: Sequence[Variable], states: Sequence[Sequence[int]]) -> Factor:
+    """The table over other variables, whose states are these among the old ones. A rule stays a rule."""
+    if isinstance(table, Chain):
+        return table.taken(variables, states)
+    return Factor.wrap(tuple(variables), table.values[np.ix_(*states)])

@@ -1,6 +1,6 @@
 """Conditional tables from counts: the M step of EM.
 
-The counts of a table are flat. They follow its entries, or those of its links if inference takes it link by link.
+The counts of a table are flat. They follow its entries, or those of its pieces if inference takes it link by link.
 """
 
 from __future__ import annotations
@@ -11,13 +11,7 @@ from itertools import accumulate
 import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table
-from bucketwise.models.networks import BayesianNetwork
-from bucketwise.models.structured import Chain, NoisyMax, is_split
-
-
-def graph_tables(network: BayesianNetwork, variable: int) -> list[int]:
-    """The numbers of the tables in the factor graph that make up a variable's."""
-    return [*network.auxiliaries(variable), variable] if is_split(network.factors[variable]) else [variable]
+from bucketwise.models.chains import Chain, NoisyMax, is_split
 
 
 def can_be_fitted(table: Factor) -> bool:
@@ -26,7 +20,7 @@ def can_be_fitted(table: Factor) -> bool:
 
 
 def no_counts(table: Factor) -> Table:
-    return np.zeros(sum(link.size for link in table.links) if is_split(table) else table.values.size)
+    return np.zeros(sum(piece.size for piece in table.pieces) if is_split(table) else table.values.size)
 
 
 def parameters(table: Factor) -> list[Table]:
@@ -50,11 +44,11 @@ def parameter_counts(table: Factor, counts: Table) -> list[Table]:
     if not isinstance(table, NoisyMax):
         return [counts.reshape(table.values.shape)]
     if not table.is_small:
-        parts = np.split(counts, list(accumulate(link.size for link in table.links[:-1])))
-        by_links = [_ratio(part, link.ravel()) for part, link in zip(parts, table.links, strict=True)]
+        parts = np.split(counts, list(accumulate(piece.size for piece in table.pieces[:-1])))
+        by_pieces = [_ratio(part, piece.ravel()) for part, piece in zip(parts, table.pieces, strict=True)]
     else:
-        by_links = _by_links(table, _ratio(counts, table.values.ravel()))
-    return [own * derivative for own, derivative in zip(parameters(table), table.by_parameters(by_links), strict=True)]
+        by_pieces = _by_pieces(table, _ratio(counts, table.values.ravel()))
+    return [own * derivative for own, derivative in zip(parameters(table), table.by_parameters(by_pieces), strict=True)]
 
 
 def _ratio(counts: Table, entries: Table) -> Table:
@@ -63,9 +57,9 @@ def _ratio(counts: Table, entries: Table) -> Table:
     return ratio
 
 
-def _by_links(chain: Chain, by_entries: Table) -> list[Table]:
-    """The chain rule through `Chain.values`, which multiplies the links from the first to the last."""
-    products = [np.ones((1, 1))]
+def _by_pieces(chain: NoisyMax, by_entries: Table) -> list[Table]:
+    """The chain rule through `Chain.values`, which multiplies the leak by the links from the first to the last."""
+    products = [chain.start[None]]
     for link in chain.links[:-1]:
         products.append((products[-1] @ link.reshape(len(link), -1)).reshape(-1, link.shape[2]))
     found, above = [], by_entries
@@ -73,4 +67,4 @@ def _by_links(chain: Chain, by_entries: Table) -> list[Table]:
         above = above.reshape(len(product), -1)
         found.append((product.T @ above).ravel())
         above = above @ link.reshape(len(link), -1).T
-    return found[::-1]
+    return [above.ravel(), *found[::-1]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
 
 from bucketwise.algebra.factors import Table
@@ -14,6 +14,23 @@ if TYPE_CHECKING:
     from bucketwise._native.planning import Sources
 
 Scope: TypeAlias = tuple[int, ...]
+
+
+class Rule(NamedTuple):
+    """Tables of a factor graph that together stand for one function of many inputs, as a chain of auxiliary results.
+
+    The first table is over the first result. Each link is over (result, input, next result). The last table is over the
+    last result and the child.
+    """
+
+    tables: tuple[int, ...]  # the links are in the order in which the function's author listed their inputs
+    commutes: bool  # whether the links may be chained in any order
+    settled: tuple[tuple[int, int], ...] = ()  # states of the child, each with the value that all results then have
+    is_noisy_max: bool = False
+
+    @property
+    def links(self) -> tuple[int, ...]:
+        return self.tables[1:-1]
 
 
 class Structure:
@@ -40,13 +57,15 @@ class FactorGraph:
     children: dict[int, int] = field(default_factory=dict)
     # Auxiliary variables that are functions of the others. One state counts, so any operator may eliminate them.
     determined: frozenset[int] = frozenset()
+    rules: dict[int, Rule] = field(default_factory=dict)  # by their last tables
     # What later stages have derived from these tables. Nothing in it may refer to the graph, and it is not pickled.
     memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
     def structure(self) -> Structure:
         children = tuple(self.children), tuple(self.children.values())
-        return _structures.setdefault((tuple(self.sizes), tuple(self.scopes), children, self.determined), Structure())
+        key = tuple(self.sizes), tuple(self.scopes), children, self.determined, tuple(self.rules.values())
+        return _structures.setdefault(key, Structure())
 
     @cached_property
     def sources(self) -> Sources:
@@ -55,14 +74,25 @@ class FactorGraph:
 
         return Sources(self.tables)
 
+    def tables_of(self, number: int) -> Sequence[int]:
+        """The tables that make up the model's function of this number."""
+        return self.rules[number].tables if number in self.rules else (number,)
+
+    def inputs(self, rule: Rule) -> list[int]:
+        return [self.scopes[link][1] for link in rule.links]
+
+    def results(self, rule: Rule) -> list[int]:
+        """Its auxiliary variables."""
+        return [self.scopes[table][-1] for table in rule.tables[:-1]]
+
     def with_tables(self, changed: Mapping[int, Table]) -> FactorGraph:
         """The same structure, and so the same plans, with other numbers in some tables."""
         tables = list(self.tables)
         for number, table in changed.items():
             tables[number] = table
-        graph = FactorGraph(self.sizes, self.scopes, tables, self.children, self.determined)
+        graph = FactorGraph(self.sizes, self.scopes, tables, self.children, self.determined, self.rules)
         graph.__dict__.update(structure=self.structure, sources=self.sources.with_tables(dict(changed)))
         return graph
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FactorGraph, (self.sizes, self.scopes, self.tables, self.children, self.determined)
+        return FactorGraph, (self.sizes, self.scopes, self.tables, self.children, self.determined, self.rules)

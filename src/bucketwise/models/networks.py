@@ -11,9 +11,9 @@ from bucketwise.algebra.variables import Name, Variable
 from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError
 from bucketwise.models.base import Model, scopes_of
+from bucketwise.models.chains import Chain, beside_rules, factor_graph_of, is_split
 from bucketwise.models.editing import Directed, over
 from bucketwise.models.factor_graph import FactorGraph
-from bucketwise.models.structured import Chain, is_split
 from bucketwise.models.validation import conditionals, topological, weights
 
 
@@ -22,7 +22,7 @@ class MarkovNetwork(Model):
     """The product of tables that are not negative.
 
     Args:
-        factors: The tables. They need not sum to anything.
+        factors: The tables. They need not sum to anything. A rule, such as `at_least` gives, stays a rule.
         variables: Fixes the order of the variables, and may hold some that are in no factor.
         name: The network's name in files.
 
@@ -38,7 +38,7 @@ class MarkovNetwork(Model):
     name: str = field(compare=False)
 
     def __init__(self, factors: Iterable[Factor], variables: Iterable[Variable] = (), name: str = "") -> None:
-        tables = weights(factors)
+        tables = beside_rules(weights, factors)
         self._set(variables=union([variables, *(factor.variables for factor in tables)]), factors=tables, name=name)
 
     @classmethod
@@ -64,7 +64,7 @@ class MarkovNetwork(Model):
     @cached_property
     def factor_graph(self) -> FactorGraph:
         sizes = [each.size for each in self.variables]
-        return FactorGraph(sizes, scopes_of(self, self.factors), [factor.values for factor in self.factors])
+        return factor_graph_of(sizes, scopes_of(self, self.factors), self.factors, directed=False)
 
     def with_table(self, *tables: Factor) -> MarkovNetwork:
         """The network with each table in place of those over the same variables, or added if there are none.
@@ -81,7 +81,7 @@ class MarkovNetwork(Model):
         factors: list[Factor | None] = list(self.factors)
         changed: dict[int, Table] = {}
         seen: set[frozenset[str]] = set()
-        for table in weights(tables):
+        for table in beside_rules(weights, tables):
             if (scope := frozenset(table.names)) in seen:
                 raise ModelError(f"two tables are given over ({', '.join(table.names)})")
             seen.add(scope)
@@ -90,12 +90,15 @@ class MarkovNetwork(Model):
                 factors.append(table)
                 continue
             number, *others = self._table_numbers[scope]
-            factors[number] = table = table.transpose(self.factors[number].names)
-            changed[number] = table.values
+            if is_split(table) or is_split(self.factors[number]):
+                factors[number] = table
+            else:
+                factors[number] = table = table.transpose(self.factors[number].names)
+                changed[number] = table.values
             for other in others:
                 factors[other] = None
         kept = tuple([table for table in factors if table is not None])
-        if len(kept) == len(factors) == len(self.factors):
+        if len(changed) == len(seen) and len(kept) == len(self.factors):
             return self._with_numbers(kept, self.factor_graph.with_tables(changed))
         return MarkovNetwork(kept, self.variables, self.name).with_annotations_of(self)
 
@@ -107,7 +110,8 @@ class MarkovNetwork(Model):
         return numbers
 
     def __repr__(self) -> str:
-        return f"<MarkovNetwork of {len(self.variables):,} variables and {len(self.factor_graph.tables):,} factors>"
+        count = len(self.factors if self.factor_graph.rules else self.factor_graph.tables)
+        return f"<MarkovNetwork of {len(self.variables):,} variables and {count:,} factors>"
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -116,7 +120,7 @@ class BayesianNetwork(Directed):
 
     Args:
         factors: The tables, in any order. A row within 0.01 of 1 is scaled to sum to 1. A table may come from
-            `noisy_or`, `noisy_max` or `deterministic_fold`, and then have hundreds of parents.
+            `noisy_or`, `noisy_max`, `at_least` or `deterministic_fold`, and then have hundreds of parents.
         name: The network's name in files.
 
     Raises:
@@ -132,9 +136,7 @@ class BayesianNetwork(Directed):
     name: str = field(compare=False)
 
     def __init__(self, factors: Iterable[Factor], name: str = "") -> None:
-        given = list(factors)
-        checked = iter(conditionals(factor for factor in given if not isinstance(factor, Chain)))
-        tables = tuple(factor if isinstance(factor, Chain) else next(checked) for factor in given)
+        tables = beside_rules(conditionals, factors)
         self._set(variables=tuple(factor.variables[-1] for factor in tables), factors=tables, name=name)
         for extra in union([self.variables, *(factor.variables for factor in tables)])[len(tables) :]:
             raise ModelError(f"{extra.name} is a parent but has no table of its own", variable=extra.name)
@@ -155,44 +157,11 @@ class BayesianNetwork(Directed):
         factors = dict(zip(self.names, self.factors, strict=True)) | dict(tables)
         return BayesianNetwork([table for name, table in factors.items() if name not in removed], self.name)
 
-    def _changed_links(self, number: int, table: Factor) -> dict[int, Table] | None:
-        old = self.factors[number]
-        if not is_split(old) or not is_split(table):
-            return None if is_split(old) or is_split(table) else {number: table.values}
-        shapes = [[link.shape for link in chain.links] for chain in (old, table)]
-        if shapes[0] != shapes[1] or old.is_deterministic != table.is_deterministic:
-            return None
-        first, *others = table.links
-        return dict(zip([*self.auxiliaries(number), number], [first[0], *others], strict=True))
-
-    def auxiliaries(self, child: int) -> range:
-        """In `factor_graph`, the variables of a large `Chain`. Each has the link that ends in it as its table."""
-        last = self.factor_graph.scopes[child][0]
-        return range(last + 3 - len(self.factors[child].variables), last + 1)
-
     @cached_property
     def factor_graph(self) -> FactorGraph:
-        """Table i belongs to variable i. A large `Chain` is its last link there, with the others after the model's."""
-        sizes, tables, chains, determined = [], [], {}, list[int]()
-        for child, factor in enumerate(self.factors):  # in one pass, since a large model is far larger than the cache
-            if is_split(factor):
-                chains[child] = factor
-            tables.append(chains[child].links[-1] if child in chains else factor.values)
-            sizes.append(tables[-1].shape[-1])
-        scopes = scopes_of(self, self.factors)
-        for child, chain in chains.items():
-            *parents, last, _ = scopes[child]
-            first = len(sizes)
-            for parent, link in zip(parents, chain.links, strict=False):
-                result = len(sizes)
-                scopes.append((parent, result) if result == first else (result - 1, parent, result))
-                tables.append(link[0] if result == first else link)
-                sizes.append(link.shape[2])
-            scopes[child] = (len(sizes) - 1, last, child)
-            if chain.is_deterministic:
-                determined += range(first, len(sizes))
-        children = {number: number for number in range(len(sizes))}
-        return FactorGraph(sizes, scopes, tables, children, frozenset(determined))
+        """Table i belongs to variable i, auxiliary ones included."""
+        sizes = [len(each.states) for each in self.variables]
+        return factor_graph_of(sizes, scopes_of(self, self.factors), self.factors, directed=True)
 
     def __repr__(self) -> str:
         arcs = sum(len(factor.variables) - 1 for factor in self.factors)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
@@ -11,9 +12,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table
+from bucketwise.models.chains import NoisyMax, is_split
 from bucketwise.models.factor_graph import FactorGraph
 from bucketwise.models.networks import BayesianNetwork
-from bucketwise.models.structured import NoisyMax, is_split
 from bucketwise.models.validation import states_text
 
 TABLE, LEAK, EFFECT = "table", "leak", "effect"
@@ -26,6 +27,29 @@ class Block(NamedTuple):
     kind: str
     factor: Factor
     start: int
+
+    def part(self, flat: Table) -> Table:
+        """A view of its own entries in an array that has one for each parameter."""
+        return flat[self.start : self.start + self.factor.values.size].reshape(self.factor.values.shape)
+
+    def label(self, place: Sequence[int]) -> str:
+        """The name of one entry."""
+        *parents, child = self.factor.variables
+        given = {TABLE: "{}", LEAK: "the leak alone", EFFECT: "{} alone"}[self.kind]
+        given = given.format(states_text(parents, place[:-1]))
+        return f"P({child.name}={child.states[place[-1]]}{given and ' | '}{given})"
+
+
+class NoisyDerivatives(NamedTuple):
+    """The derivatives by the parameters of a noisy table that is too large to write out.
+
+    Attributes:
+        leak: By each entry of the leak.
+        effects: For each cause by name, a table with the axes (cause, child).
+    """
+
+    leak: Factor
+    effects: dict[str, Factor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,15 +92,20 @@ class Parameters:
 
     def shaped(self, flat: Table, number: int) -> Factor:
         """The part of a flat array that belongs to one block."""
-        _, factor, start = self.blocks[number]
-        return Factor.wrap(factor.variables, flat[start : start + factor.values.size].reshape(factor.values.shape))
+        return Factor.wrap(self.blocks[number].factor.variables, self.blocks[number].part(flat))
+
+    def noisy(self, flat: Table) -> dict[str, NoisyDerivatives]:
+        """The parts of a flat array that belong to each noisy table that is too large to write out."""
+        found = {}
+        for numbers in self.owned:
+            if numbers and self.blocks[numbers[0]].kind == LEAK:
+                leak, *effects = (self.shaped(flat, number) for number in numbers)
+                found[leak.names[0]] = NoisyDerivatives(leak, {effect.names[0]: effect for effect in effects})
+        return found
 
     def label(self, position: int) -> str:
-        kind, factor, start = self.blocks[bisect_right(self.blocks, position, key=lambda block: block.start) - 1]
-        *row, state = map(int, np.unravel_index(position - start, factor.values.shape))
-        *parents, child = factor.variables
-        given = {TABLE: "{}", LEAK: "the leak alone", EFFECT: "{} alone"}[kind].format(states_text(parents, row))
-        return f"P({child.name}={child.states[state]}{given and ' | '}{given})"
+        block = self.blocks[bisect_right(self.blocks, position, key=lambda block: block.start) - 1]
+        return block.label(tuple(map(int, np.unravel_index(position - block.start, block.factor.values.shape))))
 
 
 _GATHERED: WeakKeyDictionary[FactorGraph, Parameters] = WeakKeyDictionary()
@@ -127,16 +156,20 @@ def _parts(table: Factor) -> list[tuple[str, Factor]]:
 
 def by_parameters(model: BayesianNetwork, by_tables: Table) -> Table:
     """From derivatives by the entries of the factor graph's tables, those by the parameters: the chain rule."""
-    tables = model.factor_graph.tables
+    graph, tables = model.factor_graph, model.factor_graph.tables
     if len(tables) == len(model.factors):
         return by_tables
     ends = list(accumulate(table.size for table in tables))
     parts = np.split(by_tables, ends[:-1])
-    result = []
-    for number, factor in enumerate(model.factors):
-        if not is_split(factor):
-            result.append(parts[number])
-        elif isinstance(factor, NoisyMax):
-            links = [parts[link] for link in (*model.auxiliaries(number), number)]
-            result += [part.ravel() for part in factor.by_parameters(links)]
-    return np.concatenate(result)
+    return np.concatenate(
+        [part for number, factor in enumerate(model.factors) for part in by_blocks(factor, graph, number, parts)]
+    )
+
+
+def by_blocks(factor: Factor, graph: FactorGraph, number: int, by_tables: Sequence[Table]) -> list[Table]:
+    """The same for one factor, which is the graph's function `number`: a flat array for each of its blocks."""
+    if not is_split(factor):
+        return [by_tables[number].ravel()]
+    if not isinstance(factor, NoisyMax):
+        return []
+    return [part.ravel() for part in factor.by_parameters([by_tables[table] for table in graph.tables_of(number)])]

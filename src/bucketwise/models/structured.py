@@ -1,151 +1,27 @@
-"""Conditional tables with a rule behind them: noisy-OR, noisy-MAX and deterministic functions.
-
-Such a table takes in its parents one at a time, so its size grows with their number and not with their combinations.
-"""
+"""Making conditional tables from rules: noisy-OR, noisy-MAX, counting gates and deterministic functions."""
 
 from __future__ import annotations
 
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from numbers import Real
-from typing import Any, TypeGuard
+from contextlib import suppress
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bucketwise.algebra.factors import MAX_AXES, MAX_TABULATED, Factor, Table
+from bucketwise.algebra.factors import MAX_TABULATED, Factor, Table
 from bucketwise.algebra.labels import Label, identity, labels_of
 from bucketwise.algebra.names import listing, matches
 from bucketwise.algebra.variables import Variable, repeated
-from bucketwise.caching import cached_property
-from bucketwise.errors import ModelError, QueryError, TooLarge
-from bucketwise.models.validation import conditional, conditionals
+from bucketwise.errors import ModelError, QueryError
+from bucketwise.models.chains import Chain, NoisyMax, moves_commute, one_hot
+from bucketwise.models.validation import conditionals
 
-SMALL = 1 << 12  # the most entries of a table that inference takes whole, with no auxiliary variables
 PRESENT = ("yes", "true", "present", "on", "1", "y", "t")
-
-
-class Chain(Factor):
-    """A conditional table that is stored as one link for each parent. `values` tabulates it on demand.
-
-    `links[i][a, x, b]` is the probability that an intermediate result `a` becomes `b` when parent i is in state `x`.
-    The first link starts from a single result, and the results of the last are the child's states.
-    """
-
-    links: tuple[Table, ...]
-
-    def __init__(self, variables: Iterable[Variable], links: Iterable[Table]) -> None:
-        self.__dict__.update(variables=tuple(variables), links=tuple(map(np.ascontiguousarray, links)))
-        for link in self.links:
-            link.flags.writeable = False
-
-    @cached_property
-    def entries(self) -> int:
-        """The size of the whole table."""
-        return math.prod(variable.size for variable in self.variables)
-
-    @property
-    def is_small(self) -> bool:
-        """Whether the whole table serves inference as well as the links do."""
-        return len(self.variables) <= MAX_AXES and self.entries <= max(SMALL, sum(link.size for link in self.links))
-
-    @property
-    def is_deterministic(self) -> bool:
-        return all(np.count_nonzero(link) * link.shape[2] == link.size for link in self.links)
-
-    @cached_property
-    def values(self) -> Table:
-        if len(self.variables) > MAX_AXES or (self.entries > MAX_TABULATED and not self.is_small):
-            raise TooLarge(
-                f"the table of {self.names[-1]}, with {len(self.links):,} parents, is too large to write out: "
-                f"the limit is {MAX_TABULATED:,} entries"
-            )
-        table = np.ones((1, 1))
-        for link in self.links:
-            table = (table @ link.reshape(len(link), -1)).reshape(-1, link.shape[2])
-        return conditional(Factor.wrap(self.variables, table.reshape([each.size for each in self.variables]))).values
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Factor):
-            return NotImplemented
-        if self.variables != other.variables:
-            return False
-        if isinstance(other, Chain) and all(map(np.array_equal, self.links, other.links)):
-            return True
-        return len(self.variables) <= MAX_AXES and self.entries <= MAX_TABULATED and super().__eq__(other)
-
-    __hash__ = Factor.__hash__
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Chain, (self.variables, self.links)
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} table of {self.names[-1]} given {len(self.links):,} parents>"
-
-    def _repr_html_(self) -> str:
-        from html import escape
-
-        return super()._repr_html_() if self.is_small else f"<pre>{escape(repr(self))}</pre>"
-
-
-def is_split(factor: Factor) -> TypeGuard[Chain]:
-    """Whether inference takes a table link by link, with auxiliary variables."""
-    return isinstance(factor, Chain) and not factor.is_small
-
-
-class NoisyMax(Chain):
-    """Each parent and the leak draw a state of the child independently, and the strongest of them holds.
-
-    `effects[i][x]` is the distribution that parent i draws from in its state `x`. The child's states run from the
-    weakest to the strongest, or the other way where `descending` is true.
-    """
-
-    effects: tuple[Table, ...]
-    leak: Table
-    descending: bool
-
-    def __init__(self, variables: Iterable[Variable], effects: Iterable[Table], leak: Table, descending: bool) -> None:
-        self.__dict__.update(effects=tuple(effects), leak=leak, descending=descending)
-        links = [self.link(effect) for effect in self.effects]
-        links[0] = (leak[:, None, None] * links[0]).sum(axis=0, keepdims=True)
-        super().__init__(variables, links)
-
-    @property
-    def weakest(self) -> int:
-        return len(self.leak) - 1 if self.descending else 0
-
-    @property
-    def rising(self) -> slice:
-        """Takes the child's states from the weakest to the strongest."""
-        return slice(None, None, -1 if self.descending else 1)
-
-    def link(self, effect: Table) -> Table:
-        return _maximum(effect[:, self.rising])[self.rising, :, self.rising]
-
-    def by_parameters(self, by_links: Sequence[Table]) -> list[Table]:
-        """From flat derivatives by the links' entries, those by the leak and by each effect."""
-        size, rising = len(self.leak), self.rising
-        first = by_links[0].reshape(-1, size)
-        found = [(self.link(self.effects[0]) * first).sum(axis=(1, 2))]
-        for flat in (self.leak[:, None, None] * first, *by_links[1:]):
-            link = flat.reshape(size, -1, size)[rising, :, rising]
-            # A draw raises each weaker result to itself, and leaves the others as they are.
-            raising = (link * np.tri(size, k=-1).T[:, None, :]).sum(axis=0)
-            leaving = link.diagonal(axis1=0, axis2=2)[:, ::-1].cumsum(axis=1)[:, ::-1]
-            found.append((raising + leaving)[:, rising])
-        return found
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return NoisyMax, (self.variables, self.effects, self.leak, self.descending)
-
-
-def _maximum(effect: Table) -> Table:
-    """The link for b = max(a, a draw from `effect`). It only adds, so a tiny probability keeps all its digits."""
-    states = np.arange(effect.shape[1])
-    link = np.where(states[:, None, None] < states, effect, 0.0)
-    link[states, :, states] = effect.cumsum(axis=1).T
-    return link
+NOISY_ADVICE = " For a cause with other states give {state: probability}; for a child use noisy_max."
 
 
 def noisy_max(
@@ -172,8 +48,8 @@ def noisy_max(
     >>> table.condition({"Flu": "yes", "Cold": "yes"}).to_dict()
     {'none': 0.125, 'mild': 0.375, 'high': 0.5}
     """
-    scope = _scope(child, effects)
-    _check_size(child, child.size**2 * sum(parent.size for parent in effects))
+    scope = conditional_scope(child, effects)
+    check_size(child, child.size**2 * sum(parent.size for parent in effects))
     if leak is None:
         leak = np.arange(child.size) == (child.size - 1 if descending else 0)
     *draws, leaking = conditionals([*(Factor([p, child], rows) for p, rows in effects.items()), Factor(child, leak)])
@@ -209,9 +85,9 @@ def noisy_or(
     >>> noisy_or(fever, {flu: 0.75, cold: 0.5}, leak=0.5)["yes", "no", "yes"]
     0.875
     """
-    _scope(child, causes)
+    conditional_scope(child, causes)
     labels = [present] if isinstance(present, str) else present
-    descending = _present(child, labels) == 0
+    descending = _present(child, labels, "a noisy-OR", NOISY_ADVICE) == 0
 
     def draw(probability: object, of: str) -> list[float]:
         if not isinstance(probability, Real) or not 0 <= (chance := float(probability)) <= 1:
@@ -221,11 +97,49 @@ def noisy_or(
     effects = {}
     for cause, strength in causes.items():
         if isinstance(strength, Mapping):
-            chances = {_position(cause, state): chance for state, chance in strength.items()}
+            chances = {state_position(cause, state): chance for state, chance in strength.items()}
         else:
-            chances = {_present(cause, labels): strength}
+            chances = {_present(cause, labels, "a noisy-OR", NOISY_ADVICE): strength}
         effects[cause] = [draw(chances.get(state, 0), f"the cause {cause.name}") for state in range(cause.size)]
     return noisy_max(child, effects, draw(leak, "the leak"), descending=descending)
+
+
+def at_least(child: Variable, parents: Iterable[Variable], k: int, *, present: str | Sequence[str] = PRESENT) -> Factor:
+    """The table of a gate: `child` is present exactly if at least `k` of its parents are.
+
+    Args:
+        child: A variable of two states.
+        parents: The gate's inputs, each of two states. There may be thousands.
+        k: From 1, which makes an OR gate, to the number of parents, which makes an AND gate.
+        present: The label, or the labels, by which to find the state that means "present" among a variable's two.
+
+    Returns:
+        A table with the axes `(*parents, child)`, whose size is linear in the number of parents.
+
+    Raises:
+        ModelError: `k` is outside that range, or it is not clear which state means "present".
+
+    >>> pumps = [Variable(f"Pump{number}", ["ok", "failed"]) for number in range(3)]
+    >>> down = at_least(Variable("Down", ["no", "yes"]), pumps, 2, present=["failed", "yes"])
+    >>> down["failed", "ok", "failed", "yes"], down["failed", "ok", "ok", "yes"]
+    (1.0, 0.0)
+    """
+    scope = conditional_scope(child, parents)
+    count, labels = len(scope) - 1, [present] if isinstance(present, str) else present
+    if isinstance(k, bool) or not isinstance(k, Integral) or not 1 <= k <= count:
+        raise ModelError(
+            f"{child.name} is to need at least {k!r} of its {count:,} parents; "
+            + (f"k must be a whole number from 1 to {count:,}" if count else "a gate needs a parent"),
+            variable=child.name,
+        )
+    *counted, reached = (_present(variable, labels, "a gate") for variable in scope)
+    if (most := int(k)) > count - most + 1:  # then it takes fewer results to count the parents that are absent
+        most, counted, reached = count - most + 1, [1 - state for state in counted], 1 - reached
+    check_size(child, 2 * (most + 1) ** 2)
+    results = np.arange(most + 1)
+    links = {state: one_hot(np.minimum(results[:, None] + [1 - state, state], most), most + 1) for state in {*counted}}
+    finish = one_hot(np.where(results == most, reached, 1 - reached), 2)
+    return Chain(scope, [links[state] for state in counted], (results == 0).astype(float), finish)
 
 
 def deterministic(child: Variable, parents: Iterable[Variable], function: Callable[..., object]) -> Factor:
@@ -247,10 +161,10 @@ def deterministic(child: Variable, parents: Iterable[Variable], function: Callab
     >>> deterministic(same, [a, b], lambda x, y: x == y)["0", "1", "false"]
     1.0
     """
-    scope = _scope(child, parents)
-    _check_size(child, math.prod(variable.size for variable in scope), "; deterministic_fold takes many parents")
+    scope = conditional_scope(child, parents)
+    check_size(child, math.prod(variable.size for variable in scope), "; deterministic_fold takes many parents")
     keys = itertools.product(*map(labels_of, scope[:-1]))
-    return Factor(scope, one_hot([_position(child, function(*key)) for key in keys], child.size).ravel())
+    return Factor(scope, one_hot([state_position(child, function(*key)) for key in keys], child.size).ravel())
 
 
 def deterministic_fold(
@@ -263,7 +177,8 @@ def deterministic_fold(
     """The table of a child that is `finish(functools.reduce(step, labels of the parents' states, start))`.
 
     Its size is linear in the number of parents as long as `step` has few different results: an OR, a parity, a count.
-    The labels compute as in `deterministic`.
+    The labels compute as in `deterministic`. To find out whether the order of the parents matters, `step` is also tried
+    on results that only another order would give it.
 
     Args:
         child: The variable that the fold gives.
@@ -280,34 +195,65 @@ def deterministic_fold(
     >>> deterministic_fold(alarm, pumps, lambda n, pump: min(n + (pump == "failed"), 3), 0, lambda n: n == 3)
     <Chain table of alarm given 400 parents>
     """
-    scope = _scope(child, parents)
+    scope = conditional_scope(child, parents)
     if len(scope) == 1:
         return deterministic(child, [], lambda: finish(start))
-    results, links, entries = [start], [], 0
-    for parent in scope[:-1]:
-        labels = labels_of(parent)
-        following = [step(result, label) for result in results for label in labels]
-        if parent is scope[-2]:
-            targets, width = [_position(child, finish(result)) for result in following], child.size
-        else:
-            keys = list(map(identity, following))
-            different = dict(zip(keys, following, strict=True))
-            positions = {key: position for position, key in enumerate(different)}
-            targets, width, results = [positions[key] for key in keys], len(positions), list(different.values())
-        entries += len(targets) * width
-        _check_size(child, entries, "; let the step have fewer different results")
-        links.append(one_hot(targets, width).reshape(-1, parent.size, width))
-    return Chain(scope, links)
+    labels = list(map(labels_of, scope[:-1]))
+    results, moves, entries = {identity(start): start}, [], 0
+    reached, widest = dict(results), 1
+    for own in labels:
+        following = [step(result, label) for result in results.values() for label in own]
+        keys = list(map(identity, following))
+        results = dict(zip(keys, following, strict=True))
+        positions = {key: position for position, key in enumerate(results)}
+        moves.append(np.reshape([positions[key] for key in keys], (-1, len(own))))
+        entries += len(keys) * (child.size if own is labels[-1] else len(results))
+        check_size(child, entries, "; let the step have fewer different results")
+        reached.update(results)
+        widest = max(widest, len(results))
+    states = {key: state_position(child, finish(result)) for key, result in results.items()}
+    # A step that keeps track of its place has other results after each parent, and its order is its meaning.
+    if len(reached) <= 2 * widest and (chain := _in_any_order(scope, labels, step, reached, states)) is not None:
+        return chain
+    ends, moves[-1] = np.unique(np.take(list(states.values()), moves[-1]), return_inverse=True)
+    widths = [*map(len, moves[1:]), len(ends)]
+    links = [one_hot(move.reshape(-1, len(own)), width) for move, own, width in zip(moves, labels, widths, strict=True)]
+    return Chain(scope, links, finish=one_hot(ends, child.size))
 
 
-def one_hot(states: Sequence[int], size: int) -> Table:
-    """A row for each of `states`, in which that state has probability 1."""
-    table = np.zeros((len(states), size))
-    table[np.arange(len(states)), states] = 1
-    return table
+def _in_any_order(
+    scope: Sequence[Variable],
+    labels: Sequence[Sequence[Label]],
+    step: Callable[[Any, Any], Hashable],
+    results: Mapping[Hashable, Hashable],
+    states: Mapping[Hashable, int],
+) -> Chain | None:
+    """A fold with links over all of its `results`, the first of which is its start, if those links commute.
+
+    One more result stands for all others, and for a step that fails. The parents' own order never reaches it, and so
+    no order does where the links commute. `states` has the child's state for each result that the fold can end in.
+    """
+    positions, other = {key: position for position, key in enumerate(results)}, len(results)
+    if (other + 1) * max((other + 1) * sum(map(len, labels)), scope[-1].size) > MAX_TABULATED:
+        return None
+    moves = np.full((other + 1, sum(map(len, labels))), other)
+    for column, label in enumerate(itertools.chain.from_iterable(labels)):
+        for row, result in enumerate(results.values()):
+            with suppress(Exception):
+                moves[row, column] = positions.get(identity(step(result, label)), other)
+    if not moves_commute(moves.T):
+        return None
+    size = other + 1 if (moves[:-1] == other).any() else other
+    links: dict[bytes, Table] = {}
+    parts = np.split(moves[:size], np.cumsum(list(map(len, labels)))[:-1], axis=1)
+    for part in parts:
+        if part.tobytes() not in links:
+            links[part.tobytes()] = one_hot(part, size)
+    ends = [states.get(key, next(iter(states.values()))) for key in (*results, None)][:size]
+    return Chain(scope, [links[part.tobytes()] for part in parts], one_hot([0], size)[0], one_hot(ends, scope[-1].size))
 
 
-def _scope(child: Variable, parents: Iterable[Variable]) -> tuple[Variable, ...]:
+def conditional_scope(child: Variable, parents: Iterable[Variable]) -> tuple[Variable, ...]:
     scope = (*parents, child)
     if not all(isinstance(variable, Variable) for variable in scope):
         raise ModelError("a child and its parents must be Variable objects, such as Variable('Flu', ['no', 'yes'])")
@@ -317,7 +263,7 @@ def _scope(child: Variable, parents: Iterable[Variable]) -> tuple[Variable, ...]
     return scope
 
 
-def _check_size(child: Variable, entries: int, advice: str = "") -> None:
+def check_size(child: Variable, entries: int, advice: str = "") -> None:
     if entries > MAX_TABULATED:
         raise ModelError(
             f"the table of {child.name} needs more than {MAX_TABULATED:,} entries, which is the limit{advice}",
@@ -325,7 +271,7 @@ def _check_size(child: Variable, entries: int, advice: str = "") -> None:
         )
 
 
-def _position(variable: Variable, state: object) -> int:
+def state_position(variable: Variable, state: object) -> int:
     if isinstance(state, Label):
         state = str(state) if state.meaning is None or matches(state, variable.states) else state.meaning
     try:
@@ -334,13 +280,13 @@ def _position(variable: Variable, state: object) -> int:
         raise ModelError(str(error), variable=variable.name) from None
 
 
-def _present(variable: Variable, labels: Sequence[str]) -> int:
+def _present(variable: Variable, labels: Sequence[str], rule: str, advice: str = "") -> int:
     """Which of a variable's two states means that it is present."""
     found = {position for label in labels for position in matches(label, variable.states)}
     if variable.size != 2 or len(found) != 1:
         raise ModelError(
-            f"{variable.name} has the states {listing(variable.states)}; a noisy-OR needs two, and `present` must "
-            "name one of them. For a cause with other states give {state: probability}; for a child use noisy_max.",
+            f"{variable.name} has the states {listing(variable.states)}; {rule} needs two, and `present` must "
+            f"name one of them.{advice}",
             variable=variable.name,
         )
     return found.pop()

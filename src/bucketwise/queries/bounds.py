@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 from bucketwise.algebra.names import listing
 from bucketwise.algebra.variables import Names
 from bucketwise.engine.options import Options, Settings, resolve_options
-from bucketwise.engine.problems.noisy_max import with_negative_findings
 from bucketwise.engine.problems.problem import Problem
+from bucketwise.engine.problems.rules import with_settled_rules
 from bucketwise.errors import ImpossibleEvidence, QueryError, TooLarge
 from bucketwise.models.base import Model
 from bucketwise.models.evidence import Evidence
@@ -140,7 +140,7 @@ def _intervals(model: Any, problem: Problem, settings: Settings, i_bound: int | 
     settings = replace(settings, budget=settings.budget.restarted())
     with suppress(TooLarge):
         check_empty_rows(model, problem, settings.within(limit=min(1, settings.budget.limit / 4)))
-    for found in brackets(with_negative_findings(model, problem), settings, i_bound, model):
+    for found in brackets(with_settled_rules(problem), settings, i_bound, model):
         if found.upper == -math.inf and problem.question.best:
             raise ImpossibleEvidence
         yield log_interval(model, problem, found, settings.budget.elapsed)

@@ -10,6 +10,7 @@ from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Arithmetic, Problem, Question
+from bucketwise.engine.problems.rules import with_settled_rules
 from bucketwise.errors import QueryError
 from bucketwise.models.base import Model
 from bucketwise.models.evidence import Evidence, Findings, pieces, resolve
@@ -92,7 +93,7 @@ def answer(model: Network, problem: Problem, options: Options) -> Outcome:
     """The outcome of a problem, whose value may be zero."""
     settings = resolve_options(model, options)
     check_empty_rows(model, problem, settings)
-    return solved(model, problem, settings)
+    return solved(model, with_settled_rules(problem), settings)
 
 
 def solved(model: Model, problem: Problem, settings: Settings, plan: Plan | None = None) -> Outcome:

@@ -152,7 +152,7 @@ def _terms(
     sizes = [*base.sizes, *findings.auxiliary_sizes]
     determined = base.determined.union(range(len(base.sizes), len(sizes)))
     return FactorGraph(
-        sizes, [*base.scopes, *findings.scopes], [*base.tables, *tables], {}, determined
+        sizes, [*base.scopes, *findings.scopes], [*base.tables, *tables], {}, determined, base.rules
     ), findings.states
 
 

@@ -14,7 +14,6 @@ from bucketwise.caching import cached_property
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.options import Options
 from bucketwise.engine.problems.folds import with_summed_parents_last
-from bucketwise.engine.problems.noisy_max import with_negative_findings
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError
 from bucketwise.models.base import Model, labelled
@@ -122,7 +121,7 @@ def maximum_problem(model: Network, variables: Names | None, evidence: Evidence,
     asked = asked_numbers(model, variables)
     if variables is not None and not asked:
         raise QueryError("name at least one variable to maximise over")
-    return with_summed_parents_last(model, build_problem(model, evidence, Question(outer=asked, best=best)))
+    return with_summed_parents_last(build_problem(model, evidence, Question(outer=asked, best=best)))
 
 
 def _best(model: Any, variables: Names | None, evidence: Evidence, options: Options) -> Explanation:
@@ -137,4 +136,4 @@ def explanation_from(model: Network, variables: Names | None, problem: Problem, 
 
 def best_assignments(model: Network, problem: Problem, options: Options) -> Outcome:
     """The outcome of a `maximum_problem`, or `ImpossibleEvidence`."""
-    return answer_possible(model, with_negative_findings(model, problem), options)
+    return answer_possible(model, problem, options)

@@ -11,9 +11,9 @@ from bucketwise.engine.execution.integers import exact_forecast
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning import planner
 from bucketwise.engine.planning.forecast import Forecast, Refusal
-from bucketwise.engine.problems.noisy_max import with_negative_findings
 from bucketwise.engine.problems.problem import Arithmetic, Problem
 from bucketwise.engine.problems.reduced import select
+from bucketwise.engine.problems.rules import with_settled_rules
 from bucketwise.errors import QueryError, TooLarge
 from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
@@ -100,8 +100,9 @@ def _diagram_forecast(
 
 
 def forecast_of(model: Any, problem: Problem, settings: Settings) -> Forecast:
+    problem = with_settled_rules(problem)
     if problem.question.best and isinstance(model, BayesianNetwork):
-        problem = first_problem(model, with_negative_findings(model, problem), settings)
+        problem = first_problem(model, problem, settings)
     if isinstance(chosen := planner.planned(problem, settings), Refusal):
         search = search_for(SharedProblem(problem, planner.unordered(select(problem)), settings))
         return replace(chosen.cost, fits=False, needs_search=search is not None)

@@ -16,8 +16,8 @@ from bucketwise.engine.execution.batches import Answers, blank_answers, solve_ca
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning.batches import GAP, Cases, keys
-from bucketwise.engine.problems.noisy_max import with_negative_findings
 from bucketwise.engine.problems.problem import Problem
+from bucketwise.engine.problems.rules import with_settled_rules
 from bucketwise.errors import ImpossibleEvidence, ModelError, OutOfTime, TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, pieces
@@ -151,4 +151,4 @@ def _checked(network: Network, case: Problem, settings: Settings) -> Outcome:
 
 
 def _solved(network: Network, case: Problem, settings: Settings) -> Outcome:
-    return solve(with_negative_findings(network, case) if case.question.best else case, settings, network=network)
+    return solve(with_settled_rules(case), settings, network=network)

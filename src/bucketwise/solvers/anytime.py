@@ -38,7 +38,7 @@ def brackets(
 
 
 def _each_turn(problem: Problem, settings: Settings, network: Network | None) -> Iterator[Bracket[States]]:
-    reduced, parameters, left = select(problem), settings.parameters, settings.budget.left
+    reduced, parameters, left = select(problem, settings.order), settings.parameters, settings.budget.left
     simplifying = simplifying_seconds(problem, reduced)
     is_prepared = not reduced.scopes or parameters.setup_passes * simplifying < left + parameters.first_interval
     if is_prepared and settings.order is None and parameters.simplify is not False:

@@ -75,7 +75,7 @@ class Counting(Solver[SharedProblem]):
     @cached_property
     def _reduced(self) -> ReducedProblem:
         """Not the shared one: simplifying merges clauses into tables, and the counter has preprocessing of its own."""
-        return select(self._problem)
+        return select(self._problem, ())
 
     @cached_property
     def _maximised(self) -> list[int]:

@@ -25,7 +25,7 @@ def test_any_fold_keeps_its_answers_with_the_summed_parents_last(rng):
     asked = rng.sample(net.names, rng.randint(1, 5))
     if oracle.probability(net, evidence):
         problem = build_problem(net, evidence, Question(outer=net.indices(asked), best=4))
-        found = solve(folds.with_summed_parents_last(net, problem, narrow=0), default_settings())
+        found = solve(folds.with_summed_parents_last(problem, narrow=0), default_settings())
         due = sorted(filter(None, oracle.table(net, asked, evidence).values()), reverse=True)[:4]
         assert found.value.log10 + np.array(found.gaps) / math.log(10) == pytest.approx(list(map(oracle.log10, due)))
         best = {name: net.variable(name).states[found.assignments[0][net.index(name)]] for name in asked}

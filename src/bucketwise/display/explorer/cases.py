@@ -14,10 +14,10 @@ import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table
 from bucketwise.errors import QueryError
+from bucketwise.models.chains import is_split
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, resolve
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
-from bucketwise.models.structured import is_split
 
 Json: TypeAlias = dict[str, Any]
 Explorable: TypeAlias = BayesianNetwork | MarkovNetwork | InfluenceDiagram

@@ -61,6 +61,11 @@ def tabulated(model: Model, terms: Sequence[Term], options: Options) -> Model:
 
     if isinstance(model, BayesianNetwork):
         return model if all(type(f) is Factor for f in model.factors) else BayesianNetwork(plain(model.factors))
+    if isinstance(model, InfluenceDiagram) and model.factor_graph.rules:
+        parts = plain(model.factors), model.decisions, model.utilities
+        return InfluenceDiagram(*parts, variables=model.variables, recall=model.recall)
+    if isinstance(model, MarkovNetwork) and model.factor_graph.rules:
+        return MarkovNetwork(plain(model.factors), model.variables)
     relations = [_Whole.of(term, options) for term in terms if term.function.letter == "R"]
     if isinstance(model, CostNetwork):
         return CostNetwork(plain(model.factors), model.variables, relations, model.upper_bound)

@@ -197,7 +197,7 @@ def _singly_is_cheaper(problem: Problem, cases: Cases, ordered: _Ordered, settin
     table_seconds = COSTS.prepared_step + COSTS.planned_table * patterns / cases.rows
     singly = []
     for row in np.linspace(0, cases.rows - 1, min(cases.rows, SAMPLED_CASES), dtype=int).tolist():
-        reduced = select(cases.problem(problem, row))
+        reduced = select(cases.problem(problem, row), settings.order)
         singly.append(_seconds(problem, reduced, first_order(reduced.graph(), problem.names, settings), table_seconds))
     # Where both ways are slow, prefer one query for each case: only that can simplify with the case's states.
     return COSTS.query + 0.9 * sum(singly) / len(singly) < together
@@ -213,20 +213,22 @@ def _ordered_for(problem: Problem, cases: Cases, settings: Settings) -> _Ordered
     key = (problem.shape(), tuple(complete), tuple(gappy), len(cases.received), settings.order)
     ordered = _ordered.find(problem.model.structure, key)
     if ordered is None:
-        reduced = _with_rows(problem, set(complete), gappy, len(cases.received))
+        reduced = _with_rows(problem, set(complete), gappy, len(cases.received), settings)
         ordered = _Ordered(reduced, first_order(reduced.graph(), problem.names, settings))
         _ordered.keep(problem.model.structure, key, ordered, 8 * len(reduced.scopes))
     return ordered
 
 
-def _with_rows(shared: Problem, complete: set[int], gappy: list[int], received: int) -> ReducedProblem:
+def _with_rows(
+    shared: Problem, complete: set[int], gappy: list[int], received: int, settings: Settings
+) -> ReducedProblem:
     """The reduced problem of one row. The row variable leads the scope of each table that differs between rows."""
     findings = _copy(shared.findings)
     findings.states.update(dict.fromkeys(complete, 0))
     row = findings.auxiliary(1)
     for variable in gappy:
         findings.multiply((variable,), np.ones(shared.model.sizes[variable]))
-    reduced = select(shared._replace(findings=findings))
+    reduced = select(shared._replace(findings=findings), settings.order)
 
     own, given = len(shared.model.scopes), len(shared.findings.scopes)
     fed = {*range(own, own + received), *range(own + given, own + given + len(gappy))}

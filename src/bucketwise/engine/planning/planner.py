@@ -81,7 +81,7 @@ def plan_key(problem: Problem, settings: Settings) -> Hashable:
 
 def drafted(problem: Problem, settings: Settings) -> Draft:
     """Prune, simplify where that pays, and find a first order."""
-    reduced = select(problem)
+    reduced = select(problem, settings.order)
     if problem.question.repeated:
         return _drafted_for_any_states(problem, reduced, settings)
     if template := templates.find(problem.model.structure, plan_key(problem, settings)):

@@ -1,7 +1,8 @@
-"""Large deterministic tables under marginal MAP.
+"""Folds whose step depends on the order of the parents, under marginal MAP.
 
 A running result is maximised with the parents only up to the first summed one. From there on it is summed, which ties
-all later parents into one table. So the fold is rewritten to take in the summed parents last.
+all later parents into one table. Links that commute are simply chained in another order. Others are rewritten here to
+take in the summed parents last, by swapping neighbours as in a decision diagram.
 """
 
 from __future__ import annotations
@@ -9,14 +10,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from bucketwise.algebra.factors import MAX_TABULATED, Table
 from bucketwise.engine.parameters import DEFAULTS
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.engine.problems.reduced import without_barren
+from bucketwise.models.chains import one_hot
 from bucketwise.models.factor_graph import FactorGraph
-from bucketwise.models.networks import BayesianNetwork, Network
-from bucketwise.models.structured import Chain, NoisyMax, one_hot
 
 # A link as the result that follows each earlier result and each state of the parent.
 _Step = tuple[tuple[int, ...], ...]
@@ -26,45 +27,41 @@ MOST_GROWTH = 16
 MOST_SWAPPED_ENTRIES = 1 << 22
 
 
-def with_summed_parents_last(model: Network, problem: Problem, narrow: float = DEFAULTS.narrow_noisy_max) -> Problem:
+def with_summed_parents_last(problem: Problem, narrow: float = DEFAULTS.narrow_noisy_max) -> Problem:
     """The same problem, with other auxiliary variables for the folds that would tie more than `narrow` states."""
-    factor_graph, findings, question, _ = problem
-    if not factor_graph.determined or not isinstance(model, BayesianNetwork):
+    model, findings, question, _ = problem
+    ordered = {number: rule for number, rule in model.rules.items() if not rule.commutes}
+    if not ordered:
         return problem
-    free, barren = set(question.outer) - findings.states.keys(), set(without_barren(problem)[1])
+    free, needed = set(question.outer) - findings.states.keys(), set(without_barren(problem)[0])
     unsummed = free | findings.states.keys()
     folds = {}
-    for child, fold in enumerate(model.factors):
-        if isinstance(fold, Chain) and not (isinstance(fold, NoisyMax) or fold.is_small or child in barren):
-            parents = model.indices(fold.variables[:-1])
+    for number, rule in ordered.items():
+        if number in needed and model.results(rule)[-1] in model.determined:
+            parents = model.inputs(rule)
             summed = tuple(parent not in unsummed for parent in parents)
             tied = parents[summed.index(True) :] if any(summed) else ()
-            if math.prod(factor_graph.sizes[parent] for parent in tied if parent in free) > narrow:
-                folds[child] = summed
+            if math.prod(model.sizes[parent] for parent in tied if parent in free) > narrow:
+                folds[number] = summed
     if not folds:
         return problem
     # The rewritten model holds the cached plans, so the latest one is kept.
-    latest = factor_graph.memo.get("folds")
+    latest = model.memo.get("folds")
     if not latest or latest[0] != folds:
-        latest = factor_graph.memo["folds"] = folds, _rewritten(model, folds)
+        latest = model.memo["folds"] = folds, _rewritten(model, folds)
     return problem._replace(model=latest[1])
 
 
-def _rewritten(model: BayesianNetwork, folds: dict[int, tuple[bool, ...]]) -> FactorGraph:
-    factor_graph = model.factor_graph
-    sizes, scopes, tables = list(factor_graph.sizes), list(factor_graph.scopes), list(factor_graph.tables)
-    for child, summed in folds.items():
-        results = [*model.auxiliaries(child), child]
-        given = [tables[result].reshape(-1, *tables[result].shape[-2:]) for result in results]
-        if links := _sorted_links(given, summed):
-            parents = [
-                factor_graph.scopes[results[at]][-2] for at in sorted(range(len(summed)), key=summed.__getitem__)
-            ]
-            for at, (parent, result, link) in enumerate(zip(parents, results, links, strict=True)):
-                sizes[result] = link.shape[2]
-                scopes[result] = (results[at - 1], parent, result) if at else (parent, result)
-                tables[result] = link if at else link[0]
-    return replace(factor_graph, sizes=sizes, scopes=scopes, tables=tables, memo={})
+def _rewritten(model: FactorGraph, folds: dict[int, tuple[bool, ...]]) -> FactorGraph:
+    sizes, scopes, tables = list(model.sizes), list(model.scopes), list(model.tables)
+    for number, summed in folds.items():
+        rule = model.rules[number]
+        if links := _sorted_links([tables[link] for link in rule.links], summed):
+            parents = [parent for _, parent in sorted(zip(summed, model.inputs(rule), strict=True), key=itemgetter(0))]
+            for at, parent, link in zip(rule.links, parents, links, strict=True):
+                before, _, result = scopes[at]
+                sizes[result], scopes[at], tables[at] = link.shape[2], (before, parent, result), link
+    return replace(model, sizes=sizes, scopes=scopes, tables=tables, memo={})
 
 
 def _sorted_links(links: Sequence[Table], summed: Sequence[bool]) -> list[Table] | None:

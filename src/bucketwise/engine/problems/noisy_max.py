@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.engine.problems.reduced import without_barren
+from bucketwise.models.chains import NoisyMax
 from bucketwise.models.networks import BayesianNetwork, Network
-from bucketwise.models.structured import NoisyMax
 
 
 def noisy_max_tables(model: Network) -> dict[int, NoisyMax]:
@@ -19,18 +18,6 @@ def noisy_max_tables(model: Network) -> dict[int, NoisyMax]:
         memo["noisy_max"] = {child: f for child, f in enumerate(factors) if isinstance(f, NoisyMax) and not f.is_small}
     tables: dict[int, NoisyMax] = memo["noisy_max"]
     return tables
-
-
-def with_negative_findings(model: Network, problem: Problem) -> Problem:
-    """Where a child is observed in its weakest state, so is its whole chain, which then no longer ties the parents."""
-    if not (tables := noisy_max_tables(model)):
-        return problem
-    assert isinstance(model, BayesianNetwork)
-    states = dict(problem.findings.states)
-    for child, table in tables.items():
-        if states.get(child) == table.weakest:
-            states.update(dict.fromkeys(model.auxiliaries(child), table.weakest))
-    return problem._replace(findings=replace(problem.findings, states=states))
 
 
 def wide_noisy_max(model: Network, problem: Problem, narrow: float) -> dict[int, int]:

@@ -12,6 +12,7 @@ from bucketwise._native.ordering import ABSENT, KEPT, Graph
 from bucketwise._native.planning import Op
 from bucketwise.algebra.factors import Table
 from bucketwise.engine.problems.problem import SUM, Arithmetic, Problem
+from bucketwise.engine.problems.rules import shaped
 from bucketwise.models.factor_graph import FactorGraph, Scope
 
 INNER, OUTER = 0, 1
@@ -90,8 +91,11 @@ class ReducedProblem:
         return ReducedProblem(base, base.sizes, scopes, range(len(scopes)), *blocks, (), problem.data(), self.live)
 
 
-def select(problem: Problem) -> ReducedProblem:
-    """Assign the observed variables, prune what the question does not need, and put each variable in its block."""
+def select(problem: Problem, order: object = None) -> ReducedProblem:
+    """Assign the observed variables, prune what the question does not need, and put each variable in its block.
+
+    The chains of rules follow `order` if that is a tuple of variables, and stay as the model has them if it is empty.
+    """
     model, findings, question, _ = problem
     sizes = [*model.sizes, *findings.auxiliary_sizes] if findings.auxiliary_sizes else model.sizes
     all_scopes = [*model.scopes, *findings.scopes] if findings.scopes else model.scopes
@@ -106,10 +110,12 @@ def select(problem: Problem) -> ReducedProblem:
     single = [variable for variable, size in enumerate(sizes) if size == 1] if 1 in sizes else []
     for variable in chain(findings.states, single, barren):
         levels[variable] = ABSENT
-    if question.outer or question.between:
-        _lift_determined(levels, all_scopes, {*model.determined, *range(len(model.sizes), len(sizes))})
     if not question.weighs:
         sources = _without_separated(problem, all_scopes, sources, levels)
+    if model.rules:
+        all_scopes = shaped(model, sizes, all_scopes, sources, levels, order if isinstance(order, tuple) else None)
+    if question.outer or question.between:
+        _lift_determined(levels, all_scopes, {*model.determined, *range(len(model.sizes), len(sizes))})
 
     scopes = all_scopes if len(sources) == len(all_scopes) else [all_scopes[source] for source in sources]
     keep = tuple(variable for variable in question.keep if levels[variable] == KEPT)
@@ -155,11 +161,23 @@ def without_barren(problem: Problem) -> tuple[Sequence[int], list[int]]:
 
 def _lift_determined(levels: list[int], scopes: Sequence[Scope], determined: set[int]) -> None:
     """A function of outer variables alone joins them. Eliminated before them, it would tie them all together."""
-    for *inputs, last in filter(None, scopes if determined else ()):
-        if last in determined:
-            determined.remove(last)
-            if levels[last] == INNER and all(levels[variable] != INNER for variable in inputs):
-                levels[last] = max([OUTER, *(levels[variable] for variable in inputs)])
+    inputs: dict[int, Scope] = {}
+    for scope in filter(None, scopes if determined else ()):
+        if scope[-1] in determined and levels[scope[-1]] == INNER:
+            inputs.setdefault(scope[-1], scope[:-1])
+    # A link waits for the result before it, which may come later among the tables.
+    waiting, ready, found = dict[int, list[int]](), list(inputs)[::-1], dict[int, int]()
+    while ready:
+        own = inputs[result := ready.pop()]
+        if (inner := next((v for v in own if levels[v] == INNER and v not in found), None)) is None:
+            found[result] = max([INNER, *(found.get(v, OUTER if levels[v] == KEPT else levels[v]) for v in own)])
+            ready += waiting.pop(result, ())
+        else:
+            waiting.setdefault(inner, []).append(result)
+    # A constant, such as the first result of a chain, goes only as far as the results that it leads to.
+    for result in reversed(list(found)):
+        levels[result] = found[result]
+        found.update({v: found[result] for v in inputs[result] if found.get(v) == INNER})
 
 
 def _without_separated(

@@ -11,16 +11,13 @@ from math import prod
 
 import numpy as np
 
-from bucketwise.algebra.factors import Factor, Table
-from bucketwise.algebra.variables import Variable
+from bucketwise.algebra.factors import Table
 from bucketwise.caching import cached_property
 from bucketwise.engine.problems.problem import Problem, Question
+from bucketwise.models.chains import factor_graph_of
 from bucketwise.models.dynamic import DynamicNetwork, Lagged
-from bucketwise.models.editing import over
-from bucketwise.models.estimation import graph_tables
 from bucketwise.models.evidence import Findings
 from bucketwise.models.factor_graph import FactorGraph, Scope
-from bucketwise.models.networks import BayesianNetwork
 
 
 def ancestors(dynamic: DynamicNetwork, variables: Iterable[int]) -> set[int]:
@@ -90,7 +87,7 @@ class TimeSlices:
         serving = [number for number in tables if number in templates]
         question = Question(derivatives=tuple(table for number in serving for table in tables[number]))
         # Where it has no observed descendant a table is barren, but it still has expected counts.
-        graph = FactorGraph(graph.sizes, graph.scopes, graph.tables, {}, graph.determined)
+        graph = FactorGraph(graph.sizes, graph.scopes, graph.tables, {}, graph.determined, graph.rules)
         return self._problem(graph, [self.incoming, self.outgoing], question), serving
 
     @cached_property
@@ -112,17 +109,12 @@ class TimeSlices:
         """The tables of a step, and which of them belong to each template."""
         if step not in self._graphs:
             dynamic, serving = self.dynamic, self.dynamic.serving(step)
-            copies = [Variable(number, dynamic.variables[v].states) for number, (v, _) in enumerate(self.nodes)]
+            sizes = [dynamic.variables[v].size for v, _ in self.nodes]
             given = len(self.past) + (len(self.static) if step else 0)
             templates = [serving[v] for v, _ in self.nodes[given:]]
-            # A network splits the large rules into links. It needs tables for what the message brings, too.
-            factors = [Factor(copy, np.full(copy.size, 1 / copy.size)) for copy in copies[:given]]
-            for table, scope, _ in map(dynamic.templates.__getitem__, templates):
-                factors.append(over(table, [copies[self.numbers[node]] for node in scope]))
-            network = BayesianNetwork(factors)
-            whole = network.factor_graph
-            children = {table - given: table for table in range(given, len(whole.sizes))}
-            graph = FactorGraph(whole.sizes, whole.scopes[given:], whole.tables[given:], children, whole.determined)
-            owned = [[table - given for table in graph_tables(network, at)] for at in range(given, len(copies))]
+            chosen = [dynamic.templates[number] for number in templates]
+            scopes = [tuple([self.numbers[node] for node in template.scope]) for template in chosen]
+            graph = factor_graph_of(sizes, scopes, [template.table for template in chosen], directed=True)
+            owned = [list(graph.tables_of(at)) for at in range(len(templates))]
             self._graphs[step] = graph, dict(zip(templates, owned, strict=True))
         return self._graphs[step]

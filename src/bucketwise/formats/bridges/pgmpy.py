@@ -12,6 +12,7 @@ from bucketwise.errors import ModelError
 from bucketwise.formats.bridges.libraries import library
 from bucketwise.formats.parsing.draft import variable_of, with_entries
 from bucketwise.formats.parsing.scanner import point
+from bucketwise.formats.rules import gathered, spelled_out
 from bucketwise.formats.steps import in_equal_steps
 from bucketwise.formats.writing import cannot_hold, entries_of, model_entries, with_every_variable
 from bucketwise.models.base import Model
@@ -64,7 +65,7 @@ def from_pgmpy(model: Any) -> Network | DynamicNetwork:
     else:
         factors = [_factor(table, variables) for table in tables]
         network = MarkovNetwork(factors, [variables[node] for node in nodes], model.name)
-    return with_entries(network, {name: entries.get(name, {}) for name in network.names}, dict(model.graph))
+    return gathered(with_entries(network, {name: entries.get(name, {}) for name in network.names}, dict(model.graph)))
 
 
 def _entries(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -121,7 +122,7 @@ def _from_dynamic(model: Any, tables: list[Any]) -> DynamicNetwork:
         first.append(steps[0][name] if name in steps[0] else steps[1][name])
     network = with_entries(BayesianNetwork(first, model.name), entries, dict(model.graph))
     transitions = [table for name, table in steps[1].items() if table != network.table(name)]
-    return DynamicNetwork(network, transitions, steps=model.graph.get("steps")).with_notes(network.notes)
+    return gathered(DynamicNetwork(network, transitions, steps=model.graph.get("steps")).with_notes(network.notes))
 
 
 def to_pgmpy(model: Model) -> Any:
@@ -132,13 +133,13 @@ def to_pgmpy(model: Model) -> Any:
     Raises:
         ModelError: pgmpy cannot hold this kind of model, such as a diagram, or a dynamic network that has static
             variables or looks more than one step back.
-        TooLarge: A structured table is too large to write out.
 
     >>> to_pgmpy(example("smoking")).check_model()  # doctest: +SKIP
     True
     """
     if not isinstance(model, BayesianNetwork | MarkovNetwork | DynamicNetwork):
         raise cannot_hold("pgmpy", model)
+    model = spelled_out(model, "pgmpy", lambda rule: rule.can_be_tabulated)
     models, discrete = library("pgmpy.models"), library("pgmpy.factors.discrete")
     if isinstance(model, DynamicNetwork):
         result = _to_dynamic(model, models.DynamicBayesianNetwork(), discrete)
@@ -161,7 +162,9 @@ def to_pgmpy(model: Model) -> Any:
     annotations, findings = model.annotations, model.findings
     for node, attributes in result.nodes(data=True):
         name = node[0] if isinstance(model, DynamicNetwork) else node
-        attributes.update(entries_of(model.variable(name), annotations[name], findings.get(name)))
+        attributes.update(
+            entries_of(model.variable(name), annotations[name], findings.get(name), model.notes.rules.get(name))
+        )
     return result
 
 

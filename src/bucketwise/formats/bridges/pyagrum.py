@@ -18,6 +18,7 @@ from bucketwise.errors import ModelError
 from bucketwise.formats.bridges.libraries import library
 from bucketwise.formats.parsing.draft import Origin, variable_of, with_entries, without_remembered
 from bucketwise.formats.private import PRIVATE, decoded, encoded
+from bucketwise.formats.rules import gathered, spelled_out
 from bucketwise.formats.writing import entries_of, model_entries, nodes_of, with_every_variable, with_literal_arcs
 from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
@@ -57,7 +58,7 @@ def from_pyagrum(model: Any) -> BayesianNetwork | MarkovNetwork | InfluenceDiagr
             private["title"] = theirs.description()
         nodes[node] = _variable(gum, theirs, private)
     origin = Origin(LIBRARY, "", json.dumps(properties).encode(), tuple(properties)) if properties else None
-    return with_entries(_model(gum, model, nodes, name, own), entries, own, origin)
+    return gathered(with_entries(_model(gum, model, nodes, name, own), entries, own, origin))
 
 
 def _variable(gum: Any, theirs: Any, private: dict[str, Any]) -> Variable:
@@ -110,13 +111,12 @@ def to_pyagrum(model: Model) -> Any:
 
     Raises:
         ModelError: pyAgrum cannot hold this kind of model.
-        TooLarge: A structured table is too large to write out.
 
     >>> to_pyagrum(example("smoking")).size()  # doctest: +SKIP
     5
     """
     gum = library("pyagrum")
-    model, reading = with_literal_arcs(model)
+    model, reading = with_literal_arcs(spelled_out(model, "pyAgrum", lambda rule: rule.can_be_tabulated))
     try:
         result = _undirected(gum, model) if isinstance(model, MarkovNetwork) else _directed(gum, model)
     except gum.GumException as error:
@@ -126,7 +126,7 @@ def to_pyagrum(model: Model) -> Any:
     properties |= {"name": getattr(model, "name", ""), PRIVATE: encoded(model_entries(model) | reading)}
     for name, annotation in model.annotations.items():
         variable = model.variable(name) if name in model.positions else None
-        entries = entries_of(variable, annotation, model.notes.findings.get(name))
+        entries = entries_of(variable, annotation, model.notes.findings.get(name), model.notes.rules.get(name))
         if annotation.title != name:
             entries.pop("title", None)
         if variable and (theirs := result.variable(name)).varType() != gum.VarType_LABELIZED:
@@ -169,10 +169,6 @@ def _their_variable(gum: Any, model: Model, name: str) -> Any:
 
 def _directed(gum: Any, model: Model) -> Any:
     nodes = nodes_of(model, LIBRARY)
-    # pyAgrum enlarges a table with each arc, so one that is too large to write out must be refused before the arcs.
-    tables = {
-        node.name: Factor.wrap(node.table.variables, node.table.values) for node in nodes if node.table is not None
-    }
     if isinstance(model, InfluenceDiagram):
         result = gum.InfluenceDiagram()
         add = {"chance": result.addChanceNode, "decision": result.addDecisionNode, "utility": result.addUtilityNode}
@@ -185,7 +181,7 @@ def _directed(gum: Any, model: Model) -> Any:
         for parent in node.parents:
             result.addArc(parent, node.name)
         if node.table is not None:
-            _fill(result.cpt(node.name) if node.kind == "chance" else result.utility(node.name), tables[node.name])
+            _fill(result.cpt(node.name) if node.kind == "chance" else result.utility(node.name), node.table)
     return result
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from bucketwise.algebra.factors import MAX_AXES, Factor, Table, within_axes
 from bucketwise.algebra.names import listing, suggestion
 from bucketwise.algebra.variables import Variable, repeated
-from bucketwise.errors import BucketwiseError, ModelError, QueryError, TooLarge
+from bucketwise.errors import BucketwiseError, ModelError, QueryError
 from bucketwise.formats import numbers
 from bucketwise.formats.losses import PICKLED
 from bucketwise.formats.notices import warn
@@ -24,9 +24,9 @@ from bucketwise.formats.private import utility_of
 from bucketwise.formats.source import Source, amount, split_suffix
 from bucketwise.models.annotations import Annotation, Finding, Notes, as_finding, revised
 from bucketwise.models.base import Model
+from bucketwise.models.chains import Chain, one_hot
 from bucketwise.models.diagrams import Decision, InfluenceDiagram, Recall, Utility, childless
 from bucketwise.models.networks import BayesianNetwork
-from bucketwise.models.structured import Chain, one_hot
 from bucketwise.models.validation import conditional
 
 Kind: TypeAlias = Literal["chance", "decision", "utility"]
@@ -229,18 +229,20 @@ class Draft:
 
     def annotated(self, model: SomeModel) -> SomeModel:
         """The model with what the file says about it. The format's own attributes win over the private one."""
-        annotations, findings = {}, {}
+        annotations, findings, rules = {}, {}, {}
         for node in self.nodes.values():
             if node.private:
                 _add_private(node)
+                if isinstance(rule := node.private.get("rule"), dict):
+                    rules[node.variable.name] = rule
             if node.about:
                 annotations[node.variable.name] = Annotation.wrap(node.about)
             if node.finding is not None:
                 findings[node.variable.name] = node.finding
         title, comment = (restored_text(getattr(self, key), self.private.get(key)) for key in ("title", "comment"))
-        if not (annotations or findings or title or comment or self.origin):
+        if not (annotations or findings or title or comment or self.origin or rules):
             return model
-        return model.with_notes(Notes(annotations, findings, title, comment, self.origin))
+        return model.with_notes(Notes(annotations, findings, title, comment, self.origin, rules))
 
     def _model(self) -> Model:
         if not self.nodes:
@@ -259,10 +261,6 @@ class Draft:
                 raise self.source.error(f"two utilities are named {name}", node.at)
             else:
                 utilities[name] = utility_of(name, node.table, node.private)
-        if decisions or utilities:  # a diagram writes every table out
-            for key, node in self.nodes.items():
-                if isinstance(node.table, Chain):
-                    self.imply(node.table.entries, key, node.at)
         try:
             if not decisions and not utilities:
                 return BayesianNetwork(chance, self.name)
@@ -272,8 +270,6 @@ class Draft:
             return without_remembered(diagram, self.private.get("remembered"))
         except ModelError as error:
             raise self.source.error(error, self._place(error)) from None
-        except TooLarge as error:
-            raise self.source.error(error) from None
 
     def checked_table(self, key: str) -> Factor:
         """One node's conditional table, checked as `build` checks them all."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import NamedTuple
@@ -16,9 +16,11 @@ from bucketwise.decisions.problem import NEUTRAL_RATIO, START, DecisionProblem
 from bucketwise.decisions.strategies import recalled
 from bucketwise.engine.options import Settings
 from bucketwise.engine.problems.problem import Problem, Question
+from bucketwise.engine.problems.rules import shaped
 from bucketwise.errors import QueryError
 from bucketwise.models.base import scopes_of
 from bucketwise.models.diagrams import Decision, InfluenceDiagram, Utility
+from bucketwise.models.editing import taken
 from bucketwise.models.evidence import Evidence, Findings, resolve
 from bucketwise.models.factor_graph import FactorGraph, Scope
 from bucketwise.models.timing import open_order, open_pair
@@ -42,7 +44,7 @@ def build_problem(
 ) -> Stated:
     """Evidence is known from the start. On a decision it fixes the option, or limits the options to a list."""
     require_diagram(diagram)
-    findings = resolve(diagram, evidence)
+    findings = resolve(diagram, evidence, len(diagram.factor_graph.sizes))
     if findings.scopes:
         diagram, findings = _restricted(diagram, findings)
     if diagram.has_open_order:
@@ -81,14 +83,16 @@ def _without_evidence(diagram: InfluenceDiagram) -> DecisionProblem:
         in_full = [term.scaled or (term.factor, 0) for term in terms]
         different = {id(table.values): table.values for table, _ in in_full}  # the steps of a process may share one
         entries = np.abs(np.concatenate([np.empty(0), *different.values()], axis=None))
+        utility_scopes = scopes_of(diagram, (term.factor for term in terms))
+        model = _shaped(filled_rows(diagram.factor_graph)[0] or diagram.factor_graph, utility_scopes)
         diagram.memo["problem"] = DecisionProblem(
-            filled_rows(diagram.factor_graph)[0] or diagram.factor_graph,
-            Findings(len(diagram.variables)),
-            scopes_of(diagram, (term.factor for term in terms)),
+            model,
+            Findings(len(model.sizes)),
+            utility_scopes,
             [term.factor.values for term in terms],
             decisions,
             seen,
-            tuple(map(diagram.positions.__getitem__, diagram.causal_order)),
+            _causal_order(model, map(diagram.positions.__getitem__, diagram.causal_order)),
             diagram.names,
             stake=float(entries[entries > 0].min()) if entries.any() else 0.0,
             arcs=arcs,
@@ -96,6 +100,27 @@ def _without_evidence(diagram: InfluenceDiagram) -> DecisionProblem:
         )
     problem: DecisionProblem = diagram.memo["problem"]
     return problem
+
+
+def _shaped(model: FactorGraph, utilities: Sequence[Scope]) -> FactorGraph:
+    """With one shape for each rule's chain, which all stages share."""
+    if not model.rules:
+        return model
+    every = [*model.scopes, *utilities]
+    scopes = shaped(model, model.sizes, every, range(len(every)), [0] * len(model.sizes))
+    return replace(model, scopes=scopes[: len(model.scopes)], memo={})
+
+
+def _causal_order(model: FactorGraph, own: Iterable[int]) -> Scope:
+    """The diagram's own causal order, with the running results of each rule straight before its child."""
+    results = {}
+    for number, rule in model.rules.items():
+        before = {model.scopes[table][-1]: model.scopes[table][0] for table in rule.tables[1:]}
+        chain = [model.scopes[number][-1]]
+        while chain[-1] in before:
+            chain.append(before[chain[-1]])
+        results[chain[0]] = chain[::-1]
+    return tuple([each for variable in own for each in results.get(variable, (variable,))])
 
 
 def _timing(diagram: InfluenceDiagram, known: Container[int]) -> tuple[Scope, Scope, dict[int, Scope] | None]:
@@ -115,7 +140,7 @@ def _timing(diagram: InfluenceDiagram, known: Container[int]) -> tuple[Scope, Sc
 
 def _seen(diagram: InfluenceDiagram, free: set[int]) -> Scope:
     """With perfect recall, how many of the free decisions come before each variable is known."""
-    seen, time = [0] * len(diagram.variables), 0
+    seen, time = [len(free)] * len(diagram.factor_graph.sizes), 0
     for block in diagram.blocks:
         for number in map(diagram.positions.__getitem__, block):
             time += number in free
@@ -137,7 +162,7 @@ def check_rows(stated: Stated, settings: Settings) -> None:
     """An all-zero row is an error if any strategy reaches it, and so if choosing at random does."""
     diagram, problem = stated
     own = diagram.factor_graph
-    if problem.model is own:
+    if filled_rows(own)[0] is None:
         return
     if "at random" not in own.memo:
         scopes = [*own.scopes, *((diagram.positions[decision.name],) for decision in diagram.decisions)]
@@ -202,11 +227,10 @@ def _with_options(diagram: InfluenceDiagram, options: Mapping[str, list[int]]) -
     variables = {v.name: _with_states(v, options[v.name]) if v.name in options else v for v in diagram.variables}
 
     def narrowed(table: Factor) -> Factor:
-        values = table.values
-        for axis, name in enumerate(table.names):
-            if name in options:
-                values = values.take(options[name], axis)
-        return Factor.wrap(tuple(variables[name] for name in table.names), values)
+        if options.keys().isdisjoint(table.names):
+            return table
+        states = [options.get(variable.name, range(variable.size)) for variable in table.variables]
+        return taken(table, [variables[name] for name in table.names], states)
 
     return InfluenceDiagram(
         map(narrowed, diagram.factors),

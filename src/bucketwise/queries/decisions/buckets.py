@@ -50,7 +50,7 @@ class DiagramBuckets:
         return list(map(Factor.wrap, scopes, tables))
 
     def variable(self, number: int) -> Variable:
-        """Those beyond the diagram's own split a long constraint."""
+        """Those beyond the diagram's own split a rule or a long constraint."""
         own = self.diagram.variables
         return own[number] if number < len(own) else Variable(f"#{number - len(own) + 1}", self.problem.sizes[number])
 

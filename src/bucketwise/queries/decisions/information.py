@@ -146,7 +146,7 @@ def _ranking(stated: Stated, moment: int | None, settings: Settings) -> Informat
     problem = stated.problem
     check_rows(stated, settings)
     uninformed, values = solution_of(stated, settings).value, []
-    for number in sorted(problem.model.children.values()):
+    for number in sorted(child for child in problem.model.children.values() if child < len(problem.names)):
         settings.budget.check()
         if number not in problem.assigned and (told := _told(stated, [number], moment, earliest=True)):
             values.append(_worth(stated, [number], told, uninformed, settings))

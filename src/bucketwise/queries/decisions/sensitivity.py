@@ -16,13 +16,14 @@ from bucketwise.caching import cached_property
 from bucketwise.decisions.strategies import Choice, following
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.errors import QueryError
+from bucketwise.models.chains import NoisyMax
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
-from bucketwise.models.parameters import parameters_of
+from bucketwise.models.parameters import EFFECT, TABLE, Block, NoisyDerivatives, Parameters, by_blocks, parameters_of
 from bucketwise.models.strategies import network_at_random
 from bucketwise.models.validation import states_text
 from bucketwise.queries.decisions.asking import build_problem, check_rows
-from bucketwise.queries.decisions.derivatives import gradient
+from bucketwise.queries.decisions.derivatives import Gradient, gradient
 from bucketwise.queries.decisions.meu import later, solution_of
 from bucketwise.queries.decisions.policies import Policy, policies_of
 from bucketwise.queries.decisions.thresholds import Parameter, Thresholds
@@ -71,6 +72,31 @@ class DecisionSwing(NamedTuple):
     changes: tuple[str | None, str | None]
 
 
+class _Numbers(NamedTuple):
+    """A utility, or a block of probabilities: a conditional table, or the leak or one effect of a large noisy one."""
+
+    name: str  # of its node
+    table: int  # among the utilities, or among the problem's probability tables
+    factor: Factor
+    slopes: Table
+    block: Block | None = None
+    bends: Table | None = None  # the derivatives of the logarithm of the probability of the evidence
+    noisy: NoisyMax | None = None  # for an effect
+
+    @property
+    def is_whole(self) -> bool:
+        return self.block is None or self.block.kind == TABLE
+
+    def parameter(self, place: tuple[int, ...]) -> Parameter:
+        bend = 0.0 if self.bends is None else float(self.bends[place])
+        return Parameter(self.block is None, self.table, place, float(self.factor.values[place]), bend, self.noisy)
+
+    def label(self, place: tuple[int, ...]) -> str:
+        if self.block:
+            return self.block.label(place)
+        return f"{self.name}({states_text(self.factor.variables, place)})" if place else self.name
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class DecisionSensitivity(Tabular):
     """How the maximum expected utility and the first decision depend on each probability and utility.
@@ -80,7 +106,8 @@ class DecisionSensitivity(Tabular):
     decisions adapting. Each takes a few solutions of the diagram, and is worked out when it is first asked for.
 
     Attributes:
-        derivatives: Shaped like each chance variable's table and each utility, by name.
+        derivatives: Shaped like each utility and each table that is written out, by name.
+        noisy: By name, the `NoisyDerivatives` of the other noisy tables.
         policy: That of the first open decision, if there is one.
 
     >>> from bucketwise import example, sensitivity
@@ -91,11 +118,12 @@ class DecisionSensitivity(Tabular):
     """
 
     derivatives: dict[str, Factor]
+    noisy: dict[str, NoisyDerivatives]
     policy: Policy | None
-    _bends: dict[str, Table]
+    _numbers: list[_Numbers]
     _thresholds: Thresholds
     _settings: Settings
-    _entries: dict[tuple[str, tuple[int, ...]], DecisionEntry] = field(default_factory=dict)
+    _entries: dict[tuple[int, tuple[int, ...]], DecisionEntry] = field(default_factory=dict)
 
     @property
     def value(self) -> float:
@@ -108,26 +136,26 @@ class DecisionSensitivity(Tabular):
         return self.policy.decision.name if self.policy else None
 
     def __getitem__(self, name: Name) -> Factor:
-        return self.derivatives[self._diagram.annotations.name_of(name)]
+        return self.derivatives[self._numbers[self._whole(name)].name]
 
     def __len__(self) -> int:
         """How many numbers can move."""
-        return sum(int(np.count_nonzero(~np.isnan(table.values))) for table in self.derivatives.values())
+        return sum(int(np.count_nonzero(~np.isnan(each.slopes))) for each in self._numbers)
 
     def entry(self, name: Name, states: Mapping[Any, object]) -> DecisionEntry:
         """The entry of a chance variable's table or of a utility, at a state of each of that table's variables."""
-        name = self._diagram.annotations.name_of(name)
-        table = self._diagram.table(name)
+        number = self._whole(name)
+        name, table = self._numbers[number].name, self._numbers[number].factor
         given = {table.axis(variable): state for variable, state in states.items()}
         if missing := [variable.name for axis, variable in enumerate(table.variables) if axis not in given]:
             raise QueryError(f"an entry of {name} needs the state of {missing[0]}")
         place = tuple(variable.index(given[axis]) for axis, variable in enumerate(table.variables))
-        return self._entry(name, place, self._settings.restarted())
+        return self._entry(number, place, self._settings.restarted())
 
     def ranked(self) -> Iterator[DecisionEntry]:
         """The numbers that can move, those first whose change by a small share moves the MEU most."""
         settings = self._settings.restarted()
-        return (self._entry(name, place, settings) for name, place, _ in self._by_effect)
+        return (self._entry(number, place, settings) for number, place, _ in self._by_effect)
 
     def closest(self) -> list[DecisionEntry]:
         """The numbers that can change the first decision, those first that do so after the least relative change."""
@@ -146,15 +174,15 @@ class DecisionSensitivity(Tabular):
         if not 0 < spread < 1:
             raise QueryError(f"the spread is a share between 0 and 1, not {spread!r}")
         settings, rows = self._settings.restarted(), set()
-        for name, place, effect in self._by_effect:
-            parameter = self._parameter(name, place)
-            row = name, place if parameter.is_utility else place[:-1]
+        for number, place, effect in self._by_effect:
+            parameter = self._numbers[number].parameter(place)
+            row = number, place if parameter.is_utility else place[:-1]
             if effect and row not in rows:
                 rows.add(row)
                 move = spread * float(_scale(np.asarray(parameter.value), parameter.is_utility))
                 values = parameter.value - move, parameter.value + move
                 (low, below), (high, above) = (self._thresholds.best_at(parameter, at, settings) for at in values)
-                yield DecisionSwing(self._label(name, place), values, (low.value, high.value), (below, above))
+                yield DecisionSwing(self._numbers[number].label(place), values, (low.value, high.value), (below, above))
 
     def sheet(self) -> Sheet:
         return entries_sheet(self.ranked(), len(self), self.title)
@@ -173,35 +201,33 @@ class DecisionSensitivity(Tabular):
     def _diagram(self) -> InfluenceDiagram:
         return self._thresholds.stated.diagram
 
+    def _whole(self, name: Name) -> int:
+        """The position in `_numbers` of a node's table."""
+        if (name := self._diagram.annotations.name_of(name)) not in self._positions:
+            self._diagram.table(name)  # which refuses a decision
+            raise QueryError(f"the table of {name} is not written out; `noisy` has the parameters of a noisy one")
+        return self._positions[name]
+
     @cached_property
-    def _by_effect(self) -> list[tuple[str, tuple[int, ...], float]]:
+    def _positions(self) -> dict[str, int]:
+        return {each.name: number for number, each in enumerate(self._numbers) if each.is_whole}
+
+    @cached_property
+    def _by_effect(self) -> list[tuple[int, tuple[int, ...], float]]:
         found = []
-        for name, table in self.derivatives.items():
-            effects = np.abs(table.values) * _scale(self._diagram.table(name).values, name not in self._bends)
+        for number, each in enumerate(self._numbers):
+            effects = np.abs(each.slopes) * _scale(each.factor.values, each.block is None)
             # Rounding lets the equal and opposite slopes of a row keep their order.
-            found += [(name, place, float(f"{e:.9e}")) for place, e in np.ndenumerate(effects) if not math.isnan(e)]
+            found += [(number, place, float(f"{e:.9e}")) for place, e in np.ndenumerate(effects) if not math.isnan(e)]
         return sorted(found, key=lambda each: -each[2])
 
-    def _parameter(self, name: str, place: tuple[int, ...]) -> Parameter:
-        diagram = self._diagram
-        value = float(diagram.table(name).values[place])
-        if name not in self._bends:
-            return Parameter(True, diagram.utilities.position(name), place, value)
-        return Parameter(False, list(self._bends).index(name), place, value, float(self._bends[name][place]))
-
-    def _label(self, name: str, place: tuple[int, ...]) -> str:
-        variables = self._diagram.table(name).variables
-        if name not in self._bends:
-            return f"{name}({states_text(variables, place)})" if place else name
-        given = states_text(variables[:-1], place[:-1])
-        return f"P({states_text(variables[-1:], place[-1:])}{given and ' | '}{given})"
-
-    def _entry(self, name: str, place: tuple[int, ...], settings: Settings) -> DecisionEntry:
-        if (name, place) in self._entries:
-            return self._entries[name, place]
-        parameter, derivative = self._parameter(name, place), float(self.derivatives[name].values[place])
+    def _entry(self, number: int, place: tuple[int, ...], settings: Settings) -> DecisionEntry:
+        if (number, place) in self._entries:
+            return self._entries[number, place]
+        numbers = self._numbers[number]
+        parameter, derivative = numbers.parameter(place), float(numbers.slopes[place])
         if math.isnan(derivative):
-            raise QueryError(f"{self._label(name, place)} cannot move, since the rest of its row is zero")
+            raise QueryError(f"{numbers.label(place)} cannot move, since the rest of its row is zero")
         if parameter.is_utility:
             largest = max(float(np.abs(table).max()) for table in self._thresholds.stated.problem.utility_tables)
             reach = min(FAR * (largest or 1), 1e305)
@@ -213,8 +239,8 @@ class DecisionSensitivity(Tabular):
             self._thresholds.first_change(parameter, end, settings) or (limit, None)
             for end, limit in zip(ends, limits, strict=True)
         )
-        entry = DecisionEntry(self._label(name, place), parameter.value, derivative, low, high, below, above)
-        return self._entries.setdefault((name, place), entry)
+        entry = DecisionEntry(numbers.label(place), parameter.value, derivative, low, high, below, above)
+        return self._entries.setdefault((number, place), entry)
 
 
 def entries_sheet(entries: Iterator[DecisionEntry], count: int, title: str) -> Sheet:
@@ -236,40 +262,53 @@ def decision_sensitivity(diagram: InfluenceDiagram, evidence: Evidence, options:
     followed = following(best.problem, best.choices)
     found = gradient(followed, settings)
 
-    slopes = _covaried(diagram, found.utility, found.magnitude)
-    bends = _covaried(diagram, found.evidence, found.evidence)
+    parameters = parameters_of(network_at_random(diagram)) if diagram.factors else None
+    slopes, numbers = _probabilities(diagram, parameters, found) if parameters else (np.zeros(0), [])
     choice, reached = policies[0].numbered() if policies else (Choice((), np.zeros(())), np.ones(()))
     thresholds = Thresholds(stated, best, diagram.index(policies[0].decision) if policies else None, choice, reached)
 
     # Raising a zero can lead to a row of a policy that cannot occur now, and whose best option only then has a meaning.
     undecided = [table for table in map(Policy.undecided, policies) if table.values.any()]
-    if undecided and not all(table.values.all() for table in diagram.factors):
+    if undecided and not all(each.factor.values.all() for each in numbers):
         scopes = [diagram.indices(table.variables) for table in undecided]
         marks = replace(followed, utility_scopes=scopes, utility_tables=[t.values for t in undecided], scaled=())
-        leads = gradient(marks, settings).utility
-        for number, (name, own) in enumerate(slopes.items()):
-            for place in np.argwhere((leads[number] > 0) & (diagram.factors[number].values == 0) & ~np.isnan(own)):
-                at = tuple(place.tolist())
-                parameter = Parameter(False, number, at, 0.0, float(bends[name][at]))
+        leads = _by_parameters(diagram, gradient(marks, settings).utility) > 0
+        for each in numbers:
+            assert each.block
+            for place in np.argwhere(each.block.part(leads) & (each.factor.values == 0) & ~np.isnan(each.slopes)):
+                parameter = each.parameter(at := tuple(place.tolist()))
                 line = thresholds.line(parameter, *thresholds.best_at(parameter, SMALL_STEP, settings), 0.5, settings)
-                own[at] = line.slope - best.value * parameter.bend
+                each.slopes[at] = line.slope - best.value * parameter.bend
 
-    tables = slopes | dict(zip(diagram.utilities.names, found.chances, strict=True))
-    derivatives = {name: Factor(diagram.table(name).variables, table) for name, table in tables.items()}
-    return DecisionSensitivity(derivatives, policies[0] if policies else None, bends, thresholds, later(settings))
+    for number, (term, chances) in enumerate(zip(diagram.utilities, found.chances, strict=True)):
+        numbers.append(_Numbers(term.name, number, term.factor, chances))
+    derivatives = {each.name: Factor(each.factor.variables, each.slopes) for each in numbers if each.is_whole}
+    noisy, policy = parameters.noisy(slopes) if parameters else {}, policies[0] if policies else None
+    return DecisionSensitivity(derivatives, noisy, policy, numbers, thresholds, later(settings))
 
 
-def _covaried(diagram: InfluenceDiagram, partial: list[Table], magnitude: list[Table]) -> dict[str, Table]:
-    """For each chance variable, the derivatives where the rest of the row scales to keep its sum at 1."""
-    if not diagram.factors:
-        return {}
-    parameters = parameters_of(network_at_random(diagram))
-    numbers = {table.names[-1]: number for number, table in enumerate(diagram.factors)}
-    flat, sizes = (
-        np.concatenate([t[numbers[v.name]] if v.name in numbers else np.zeros(v.size) for v in diagram.variables], None)
-        for t in (partial, magnitude)
-    )
-    flat -= flat[parameters.leaders]
-    flat[np.abs(flat) <= NOISE * (sizes + sizes[parameters.leaders])] = 0
-    flat = parameters.covaried(flat)
-    return {name: parameters.shaped(flat, diagram.positions[name]).to_numpy() for name in numbers}
+def _probabilities(diagram: InfluenceDiagram, parameters: Parameters, found: Gradient) -> tuple[Table, list[_Numbers]]:
+    """The derivatives where the rest of each row scales to keep its sum at 1: end to end, and block by block."""
+
+    def covaried(partial: list[Table], magnitude: list[Table]) -> Table:
+        flat, sizes = _by_parameters(diagram, partial), _by_parameters(diagram, magnitude)
+        flat -= flat[parameters.leaders]
+        flat[np.abs(flat) <= NOISE * (sizes + sizes[parameters.leaders])] = 0
+        return parameters.covaried(flat)
+
+    slopes, bends, numbers = covaried(found.utility, found.magnitude), covaried(found.evidence, found.evidence), []
+    for number, factor in enumerate(diagram.factors):
+        name = factor.names[-1]
+        blocks = [parameters.blocks[at] for at in parameters.owned[diagram.positions[name]]]
+        for block, table in zip(blocks, diagram.factor_graph.tables_of(number), strict=False):
+            noisy = factor if isinstance(factor, NoisyMax) and block.kind == EFFECT else None
+            numbers.append(_Numbers(name, table, block.factor, block.part(slopes), block, block.part(bends), noisy))
+    return slopes, numbers
+
+
+def _by_parameters(diagram: InfluenceDiagram, by_tables: list[Table]) -> Table:
+    """Laid out as the parameters of the network in which the decisions are random. Those of a decision are 0."""
+    parts = {variable.name: [np.zeros(variable.size)] for variable in diagram.variables}
+    for number, factor in enumerate(diagram.factors):
+        parts[factor.names[-1]] = by_blocks(factor, diagram.factor_graph, number, by_tables)
+    return np.concatenate([part for own in parts.values() for part in own])

@@ -19,6 +19,7 @@ from bucketwise.decisions.problem import DecisionProblem
 from bucketwise.decisions.solutions import Solution, solved, value_of
 from bucketwise.decisions.strategies import Choice, following
 from bucketwise.engine.options import Settings
+from bucketwise.models.chains import NoisyMax
 from bucketwise.models.validation import first, states_text
 from bucketwise.queries.decisions.asking import Stated
 from bucketwise.queries.decisions.meu import solution_of
@@ -34,6 +35,7 @@ class Parameter(NamedTuple):
     place: tuple[int, ...]
     value: float
     bend: float = 0.0  # the derivative by it of the logarithm of the probability of the evidence
+    noisy: NoisyMax | None = None  # if `place` is in the effect of one cause, whose link `table` is
 
     def moved(self, problem: DecisionProblem, to: float) -> DecisionProblem:
         """The problem with another value here. The rest of a row of probabilities scales in proportion."""
@@ -42,11 +44,14 @@ class Parameter(NamedTuple):
             tables[self.table] = tables[self.table].copy()
             tables[self.table][self.place] = to
             return replace(problem, utility_tables=tables, scaled=())
-        table = problem.model.tables[self.table].copy()
+        table = problem.model.tables[self.table]
+        table = (table[self.noisy.weakest] if self.noisy is not None else table).copy()
         table[self.place] = 0
         row = table[self.place[:-1]]
         row *= (1 - to) / row.sum()
         table[self.place] = to
+        if self.noisy is not None:
+            table = np.ascontiguousarray(self.noisy.link(table))
         return problem.with_model(problem.model.with_tables({self.table: table}))
 
     def weight(self, at: float) -> float:

@@ -17,8 +17,8 @@ from bucketwise.algebra.variables import Names, names_of
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning.planner import Draft, draft_seconds
-from bucketwise.engine.problems.noisy_max import with_negative_findings
 from bucketwise.engine.problems.problem import Problem, Question
+from bucketwise.engine.problems.rules import with_settled_rules
 from bucketwise.errors import QueryError, TooLarge
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
@@ -172,7 +172,7 @@ def explanations(
         require_room(f"{count:,} explanations", count * each, settings)
         require_time(f"{count:,} explanations", count * width * COSTS.listed_state, settings)
     outcome = best_assignments(model, problem, settings.remaining(options))
-    total = _total(with_negative_findings(model, Problem(factor_graph, findings, Question(), names)), settings)
+    total = _total(with_settled_rules(Problem(factor_graph, findings, Question(), names)), settings)
     gaps = outcome.gaps or [0.0]
     return Explanations(model, findings.states, question.outer, outcome.assignments, gaps, outcome.value, total)
 

@@ -20,9 +20,9 @@ from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution.series import solve_each
 from bucketwise.engine.options import Options, resolve_options
 from bucketwise.engine.planning.planner import plan
-from bucketwise.engine.problems.noisy_max import with_negative_findings
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.engine.problems.reduced import without_barren
+from bucketwise.engine.problems.rules import with_settled_rules
 from bucketwise.errors import QueryError
 from bucketwise.formats.atomic import write_files
 from bucketwise.formats.source import FilePath
@@ -180,7 +180,7 @@ def csv_pieces(batches: Iterable[Samples]) -> Iterator[str]:
 def sample_problem(model: Network, evidence: Evidence, variables: Names | None = None) -> Problem:
     """Every variable is drawn, whichever `variables` show."""
     _shown(model, variables)
-    return with_negative_findings(model, build_problem(model, evidence, Question(draws=1)))
+    return with_settled_rules(build_problem(model, evidence, Question(draws=1)))
 
 
 def _shown(model: Network, variables: Names | None) -> Sequence[int]:

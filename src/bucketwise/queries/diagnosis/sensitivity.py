@@ -17,13 +17,13 @@ from bucketwise.caching import cached_property
 from bucketwise.engine.execution.outcome import Outcome, added
 from bucketwise.engine.execution.series import solve_each
 from bucketwise.engine.options import Options, Settings, resolve_options
-from bucketwise.engine.problems.noisy_max import with_negative_findings
 from bucketwise.engine.problems.problem import Problem, Question
+from bucketwise.engine.problems.rules import with_settled_rules
 from bucketwise.errors import QueryError
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, resolve
 from bucketwise.models.networks import BayesianNetwork
-from bucketwise.models.parameters import LEAK, TABLE, by_parameters, parameters_of
+from bucketwise.models.parameters import TABLE, NoisyDerivatives, by_parameters, parameters_of
 from bucketwise.queries.common import build_problem, require_network, target_numbers
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.impossibility import impossible
@@ -69,18 +69,6 @@ class Swing(NamedTuple):
     posteriors: tuple[float, float]
 
 
-class NoisyDerivatives(NamedTuple):
-    """The derivatives by the parameters of a noisy table that is too large to write out.
-
-    Attributes:
-        leak: By each entry of the leak.
-        effects: For each cause by name, a table with the axes (cause, child).
-    """
-
-    leak: Factor
-    effects: dict[str, Factor]
-
-
 @dataclass(eq=False, repr=False)
 class Sensitivity(Tabular):
     """How a posterior changes as one entry moves and the rest of its row scales in proportion. NaN at an entry of 1.
@@ -110,12 +98,7 @@ class Sensitivity(Tabular):
     @cached_property
     def noisy(self) -> dict[str, NoisyDerivatives]:
         """For the other noisy-OR and noisy-MAX tables."""
-        parameters, found = parameters_of(self._model), {}
-        for name, numbers in zip(self._model.names, parameters.owned, strict=True):
-            if numbers and parameters.blocks[numbers[0]].kind == LEAK:
-                leak, *effects = map(self._shaped, numbers)
-                found[name] = NoisyDerivatives(leak, {effect.names[0]: effect for effect in effects})
-        return found
+        return parameters_of(self._model).noisy(self._derivatives)
 
     def __getitem__(self, variable: Name) -> Factor:
         numbers = parameters_of(self._model).owned[self._model.index(variable)]
@@ -270,7 +253,7 @@ def sensitivity_problem(model: BayesianNetwork, target: Names | None, evidence: 
     problem = build_problem(model, evidence, question)
     for variable in targets:
         problem.findings.multiply((variable,), np.ones(problem.model.sizes[variable]))
-    return with_negative_findings(model, problem)
+    return with_settled_rules(problem)
 
 
 def _restricted(problem: Problem, masks: list[Table]) -> Problem:

@@ -25,7 +25,7 @@ from bucketwise.formats.cases.columns import Coded
 from bucketwise.formats.cases.spool import Spool
 from bucketwise.formats.cases.weights import Weights
 from bucketwise.models.dynamic import DynamicNetwork
-from bucketwise.models.estimation import graph_tables, no_counts
+from bucketwise.models.estimation import no_counts
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import BayesianNetwork
 from bucketwise.queries.common import build_problem
@@ -146,7 +146,7 @@ class Independent(_Sample):
     def expected(self, changed: dict[int, Factor]) -> Expected:
         """The counts of these tables, under the model that has them."""
         model = with_tables(self.model, changed)
-        tables = tuple(table for number in changed for table in graph_tables(model, number))
+        tables = tuple(table for number in changed for table in model.factor_graph.tables_of(number))
         # A table has expected counts also in a case that makes it barren.
         children = {table: table for table in model.factor_graph.children.keys() - set(tables)}
         graph = replace(model.factor_graph, children=dict(sorted(children.items())), memo={})

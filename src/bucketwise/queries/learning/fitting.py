@@ -26,11 +26,11 @@ from bucketwise.formats.cases.sequences import sequence_column
 from bucketwise.formats.cases.spool import spool
 from bucketwise.formats.cases.weights import Weights
 from bucketwise.formats.source import split_suffix
+from bucketwise.models.chains import Chain, NoisyMax
 from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.models.estimation import can_be_fitted, parameter_counts, parameters, with_parameters
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import BayesianNetwork
-from bucketwise.models.structured import Chain, NoisyMax
 from bucketwise.models.validation import row_text
 from bucketwise.queries.common import require
 from bucketwise.queries.learning.expectation import Expected, Fitted, Independent, Sequential, with_tables

@@ -10,8 +10,8 @@ import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table
 from bucketwise.models.base import Model
+from bucketwise.models.chains import Chain, NoisyMax
 from bucketwise.models.estimation import parameters, with_parameters
-from bucketwise.models.structured import Chain, NoisyMax
 
 
 def without_blanks(table: Factor) -> Factor:

@@ -18,9 +18,9 @@ from bucketwise.formats.cases.cells import CaseReader
 from bucketwise.formats.cases.columns import Coded
 from bucketwise.formats.cases.sequences import SequenceStarts, sequence_column
 from bucketwise.formats.cases.spool import Spool, spool
+from bucketwise.models.chains import Chain
 from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.models.evidence import Evidence, resolve
-from bucketwise.models.structured import Chain
 from bucketwise.models.validation import first, row_text
 
 LEAST_STRETCH_ROWS = 32

@@ -6,8 +6,8 @@ import numpy as np
 
 from bucketwise.algebra.factors import Factor
 from bucketwise.errors import ImpossibleEvidence
+from bucketwise.models.chains import NoisyMax
 from bucketwise.models.estimation import can_be_fitted, parameter_counts, parameters
-from bucketwise.models.structured import NoisyMax
 from bucketwise.models.validation import first, states_text
 from bucketwise.queries.learning.expectation import Expected, Independent, Sequential
 from bucketwise.queries.learning.priors import without_zeros

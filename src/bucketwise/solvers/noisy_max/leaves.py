@@ -16,8 +16,8 @@ from bucketwise.engine.parameters import Parameters
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.engine.problems.reduced import without_barren
+from bucketwise.models.chains import Chain
 from bucketwise.models.networks import BayesianNetwork, Network
-from bucketwise.models.structured import Chain
 from bucketwise.solvers.noisy_max.relaxation import ROUNDING
 from bucketwise.solvers.noisy_max.tightening import longest_list
 from bucketwise.solvers.scheduler import Scheduler, Steps, StepwiseSolver
@@ -109,8 +109,8 @@ class LeavesLast(StepwiseSolver[SharedProblem]):
 
 def _likeliest(table: Chain, parents: Table) -> Table:
     """For each row of parents' states, the logarithm of the probability of the child's likeliest state."""
-    beliefs = np.ones((len(parents), 1))
-    for link, states in zip(table.links, parents.T, strict=True):
+    beliefs = np.tile(table.start, (len(parents), 1))
+    for link, states in zip(table.finished_links(), parents.T, strict=True):
         following = np.empty((len(parents), link.shape[2]))
         for state in range(link.shape[1]):
             following[states == state] = beliefs[states == state] @ link[:, state]

@@ -15,7 +15,7 @@ import numpy as np
 
 from bucketwise.algebra.factors import Table
 from bucketwise.caching import cached_property
-from bucketwise.models.structured import one_hot
+from bucketwise.models.chains import one_hot
 
 SATURATED = 40.0  # from here on, 1 - exp(-sum) rounds to 1
 LEAST_LOG = -600.0  # a smaller logarithm is raised to this, since a bound must not underflow

@@ -19,10 +19,10 @@ from bucketwise.algebra.factors import Table
 from bucketwise.engine.problems.noisy_max import noisy_max_tables
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.engine.problems.reduced import without_barren
+from bucketwise.models.chains import NoisyMax
 from bucketwise.models.evidence import Findings
 from bucketwise.models.factor_graph import FactorGraph, Scope
 from bucketwise.models.networks import BayesianNetwork, Network
-from bucketwise.models.structured import NoisyMax
 from bucketwise.solvers.noisy_max.piecewise import IMPOSSIBLE, LEAST_LOG, SATURATED, PiecewiseBound
 
 ROUNDING = 1e-10  # logarithms that are closer than this count as a tie
@@ -136,7 +136,7 @@ def loosest_relaxation(model: Network, problem: Problem, children: list[int]) ->
     factor_graph, findings, question, names = problem
     kept, barren = without_barren(problem)
     sizes = [*factor_graph.sizes, *findings.auxiliary_sizes]
-    chains = {auxiliary for child in children for auxiliary in model.auxiliaries(child)}
+    chains = {auxiliary for child in children for auxiliary in factor_graph.results(factor_graph.rules[child])}
     # The chains' variables are dropped. The model's own come before all auxiliary ones, and so keep their numbers.
     number = {old: new for new, old in enumerate(v for v in range(len(sizes)) if v not in chains)}
     determined = factor_graph.determined | set(range(len(factor_graph.sizes), len(sizes)))

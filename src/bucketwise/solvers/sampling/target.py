@@ -40,7 +40,7 @@ class Target:
         parents = {child: model.scopes[table][:-1] for child, table in table_of.items()}
         read = set(asked).union(*parents.values()).difference(barren)
         above = problem._replace(question=Question(marginals=tuple(sorted(read))))
-        reduced = simplify(above, select(above)) if simplified else select(above).conditioned(above)
+        reduced = simplify(above, select(above)) if simplified else select(above, ()).conditioned(above)
 
         states = reduced.live | {variable: [state] for variable, state in problem.findings.states.items()}
         scopes, tables = [], []

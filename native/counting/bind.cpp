@@ -12,14 +12,34 @@ namespace bucketwise::counting {
 
 namespace {
 
+template <class Number>
+using Flat = nb::ndarray<const Number, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+std::vector<Clause> clauses_of(const std::vector<int>& sizes, const Flat<std::int32_t>& literals,
+                               const Flat<std::int64_t>& starts) {
+    std::vector<Clause> clauses;
+    for (std::size_t at = 1; at < starts.size(); ++at) {
+        if (starts(at - 1) < 0 || starts(at - 1) > starts(at) || std::size_t(starts(at)) > literals.size())
+            throw std::invalid_argument("a clause lies outside the literals");
+        for (Literal& literal : clauses.emplace_back(literals.data() + starts(at - 1), literals.data() + starts(at))) {
+            if (sizes.at(std::abs(literal) - 1) != 2) throw std::invalid_argument("a literal needs two states");
+            literal = 2 * (std::abs(literal) - 1) + (literal > 0);
+        }
+    }
+    return clauses;
+}
+
 void construct(Counter* place, std::vector<int> sizes, const std::vector<int>& hidden,
-               std::vector<std::vector<int>> scopes, const std::vector<Array>& tables, std::vector<int> asked,
-               Goal goal, double memory, int threads, nb::handle parameters) {
-    Task task{std::move(sizes), {}, {}, std::move(asked), goal, memory, threads, parameters_of(parameters)};
+               std::vector<std::vector<int>> scopes, const nb::sequence& tables, const Flat<std::int32_t>& literals,
+               const Flat<std::int64_t>& starts, std::vector<int> asked, Goal goal, double memory, int threads,
+               nb::handle parameters) {
+    Task task{std::move(sizes), {}, {}, {}, std::move(asked), goal, memory, threads, parameters_of(parameters)};
+    task.clauses = clauses_of(task.sizes, literals, starts);
+    const Sources sources(tables);
     task.counted.assign(task.sizes.size(), true);
     for (int variable : hidden) task.counted.at(variable) = false;
     for (std::size_t at = 0; at < scopes.size(); ++at) {
-        const Array& table = tables.at(at);
+        const std::span<const double> table = sources.spans.at(at);
         std::size_t entries = 1;
         for (int variable : scopes[at]) entries *= task.sizes.at(variable);
         if (entries != table.size()) throw std::invalid_argument("a table does not match its scope");
@@ -60,8 +80,8 @@ void bind(nb::module_ module) {
         .def_ro("eliminations", &Answer::eliminations);
 
     nb::class_<Counter>(module, "Counter")
-        .def("__init__", construct, "sizes"_a, "hidden"_a, "scopes"_a, "tables"_a, "asked"_a, "goal"_a, "memory"_a,
-             "threads"_a, "parameters"_a)
+        .def("__init__", construct, "sizes"_a, "hidden"_a, "scopes"_a, "tables"_a, "literals"_a, "starts"_a, "asked"_a,
+             "goal"_a, "memory"_a, "threads"_a, "parameters"_a)
         .def("run", run, nb::call_guard<nb::gil_scoped_release>())
         .def(
             "run_until",

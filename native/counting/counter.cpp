@@ -47,7 +47,8 @@ void find_solution(const Encoding& encoding, double memory, Pacer& pacer, Answer
 Answer Counter::run() {
     Answer answer;
     log_upper_bound = log_largest_sum(task_);
-    Encoding encoding = encode(task_.sizes, task_.counted, std::exchange(task_.tables, {}), pacer);
+    Encoding encoding =
+        encode(task_.sizes, task_.counted, std::exchange(task_.tables, {}), std::exchange(task_.clauses, {}), pacer);
     if (task_.goal == Goal::solution) return find_solution(encoding, task_.memory, pacer, answer), answer;
 
     Formula& formula = encoding.formula;

@@ -20,6 +20,7 @@ struct Task {
     std::vector<int> sizes;
     std::vector<char> counted;  // a table over a variable that is not counted holds only 0 and 1
     std::vector<Table> tables;
+    std::vector<Clause> clauses;  // each literal is twice a variable of two states, plus the state that satisfies it
     std::vector<int> asked;
     Goal goal;
     double memory;  // bytes

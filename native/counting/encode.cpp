@@ -152,10 +152,15 @@ private:
 }  // namespace
 
 Encoding encode(const std::vector<int>& sizes, const std::vector<char>& counted, const std::vector<Table>& tables,
-                Pacer& pacer) {
+                std::vector<Clause> clauses, Pacer& pacer) {
     Encoding encoding;
     for (std::size_t variable = 0; variable < sizes.size(); ++variable)
         encoding.states.push_back(encode_variable(encoding.formula, sizes[variable], counted[variable]));
+    for (Clause& clause : clauses) {
+        pacer.spend(std::int64_t(clause.size()));
+        for (Literal& literal : clause) literal = encoding.states[literal / 2][literal % 2];
+        encoding.formula.clauses.push_back(std::move(clause));
+    }
     for (const Table& table : tables) {
         TableEncoder encoder(table, encoding, pacer);
         encoder.add_clauses();

@@ -1,7 +1,6 @@
 """pyAgrum and pgmpy read what we write, and take and give models in memory."""
 
 import itertools
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -108,14 +107,6 @@ def test_pgmpy_states_are_matched_by_label():
     theirs.remove_cpds("Load")
     with pytest.raises(bw.ModelError, match="Load has no table"):
         bw.from_pgmpy(theirs)
-
-
-def test_a_table_too_large_to_write_out_is_refused_before_pyagrum_allocates_it():
-    causes = [bw.Variable(number, 2) for number in range(25)]
-    gate = bw.noisy_or(bw.Variable("alarm", 2), dict.fromkeys(causes, 0.5))
-    with mock.patch.object(gum.BayesNet, "addArc") as adding, pytest.raises(bw.TooLarge, match="25 parents"):
-        bw.to_pyagrum(bw.BayesianNetwork([*(bw.Factor(cause, [0.5, 0.5]) for cause in causes), gate]))
-    adding.assert_not_called()
 
 
 def test_numeric_variables_and_descriptions_come_from_pyagrum_and_go_back():

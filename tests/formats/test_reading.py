@@ -1,4 +1,5 @@
 import gzip
+import random
 import re
 import tracemalloc
 from pathlib import Path
@@ -7,7 +8,7 @@ import pytest
 from sample_files import LEAK, PUMP, TEXTS, numbered, read
 
 import bucketwise as bw
-from bucketwise.formats import numbers, source
+from bucketwise.formats import source
 from bucketwise.formats.files import FORMATS
 from bucketwise.formats.parsing import markup
 
@@ -181,10 +182,20 @@ def test_uai_tables_stay_as_written(tmp_path):
     assert model.names == ("0", "1")
 
 
-def test_numbers_are_split_between_words(tmp_path):
-    values = [1000 + n / 7 for n in range(numbers.PIECE // 4)]
-    model = read(tmp_path, "a.uai", f"MARKOV 1 {len(values)} 1 1 0 {len(values)} {' '.join(map(str, values))}")
-    assert model.factors[0].values.tolist() == values
+def test_numbers_are_read_as_python_reads_them(tmp_path):
+    rng = random.Random(0)
+    words = [
+        f"{rng.random() * 10 ** rng.randint(-8, 18):.{rng.randint(0, 19)}{rng.choice('feEg')}}" for _ in range(9000)
+    ]
+    words += ["+.5", "5.", "0e-999", "-0", "0.000", "4.9e-324", "1.7976931348623157e308", "9007199254740993"]
+    model = read(tmp_path, "a.uai", f"MARKOV 1 {len(words)} 1 1 0 {len(words)}\xa0{' '.join(words)}")
+    assert model.factors[0].values.tolist() == list(map(float, words))
+
+
+@pytest.mark.parametrize("word", [".", "-", "1.2.3", "1e", "0x1", "1_0", "1-2", "\N{MINUS SIGN}1", "1e-999"])
+def test_a_word_that_is_no_number_is_named(tmp_path, word):
+    with pytest.raises(bw.ModelError, match=":2: .*" + re.escape(repr(word))):
+        read(tmp_path, "a.uai", f"MARKOV 1 2 1 1 0 2\n1 {word}")
 
 
 WIDE = "".join(f"variable v{n} {{ type discrete [2] {{a, b}}; }}\n" for n in range(41))

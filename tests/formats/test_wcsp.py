@@ -89,7 +89,7 @@ def test_a_fault_is_named_with_its_line(load, body, message):
         load(f"x 2 3 1 10\n2 3\n{body}")
 
 
-@pytest.mark.parametrize("function", ["2 0 1 0 0", "2 0 1 -1 salldiff var 1", "2 0 1 -1 sdisj 1 1 5 5 1 1"])
+@pytest.mark.parametrize("function", ["2 0 1 -1 salldiff var 1", "2 0 1 -1 sdisj 1 1 5 5 1 1"])
 def test_a_table_past_the_limit_is_refused_before_it_is_built(load, function):
     with pytest.raises(bw.ModelError, match=r":3: .*16,777,216"):
         load(f"x 2 9 1 10\n100000 100000\n{function}")

@@ -32,7 +32,9 @@ class Answer:
         """How many components the kernels counted."""
 
 class Counter:
-    """The sum of the product of some tables, which it copies.
+    """The sum of the product of some tables, where some clauses hold. It copies both.
+
+    `literals` and `starts` are the arrays of normalised clauses, as in `models/clauses.py`.
 
     Assignments that differ only in the `hidden` variables count as one; a table over any of those holds only 0 and 1.
     `memory` is in bytes.
@@ -44,6 +46,8 @@ class Counter:
         hidden: Sequence[int],
         scopes: Sequence[Sequence[int]],
         tables: Sequence[Table],
+        literals: Table,
+        starts: Table,
         asked: Sequence[int],
         goal: Goal,
         memory: float,

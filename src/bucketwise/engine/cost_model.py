@@ -42,6 +42,7 @@ class CostModel:
     # Solvers
     turn: float = 20e-6  # the scheduler's choice of a solver, and that solver's report
     search_table: float = 2e-6  # giving a table to a native search, and finding its first bound
+    clause: float = 0.3e-6  # giving a clause to the counter
     logarithmic_sum: float = 1.5e-9  # an operation of a sum in logarithms
     staged_table: float = 60e-6  # planning one table of an influence diagram
     staged_query: float = 150e-6  # stating such a problem, and reading its policies

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from bucketwise.algebra.factors import Factor, Table
+from bucketwise._native import reading as native
+from bucketwise.algebra.factors import MAX_AXES, Table
 from bucketwise.algebra.names import listing
 from bucketwise.algebra.variables import Variable
 from bucketwise.errors import BucketwiseError, ModelError
-from bucketwise.formats.numbers import blanked, fault
+from bucketwise.formats.cost_rules import MEASURES, Cost, CostRules, Function
+from bucketwise.formats.numbers import as_ascii, blanked, fault
 from bucketwise.formats.source import Source, amount, shown
-from bucketwise.formats.wcsp import COMMENT, EXACT, MEASURES, violations
-from bucketwise.models.automata import Automaton, link_entries, listed
+from bucketwise.formats.wcsp import COMMENT
 from bucketwise.models.base import Model
-from bucketwise.models.costs import MAX_COST, CostNetwork
+from bucketwise.models.cost_tables import EXACT, CostTables, narrowed
+from bucketwise.models.costs import MAX_COST, CostNetwork, all_whole
+from bucketwise.models.factor_graph import Scope
+from bucketwise.models.ragged import Ragged
 
 # A list of bare words is one token, since a dense table may have millions.
 TOKEN = re.compile(
@@ -78,9 +82,11 @@ class Reader:
     """`at` is the place of the group in hand, for messages. `sign` is -1 where the file's total is maximised."""
 
     def __init__(self, source: Source) -> None:
-        self.source, self.at, self.sign, self.implied = source, 0, 1, 0
+        self.source, self.at, self.sign = source, 0, 1
         self.variables: list[Variable] = []
         self.positions: dict[str, int] = {}
+        # For each list of costs: its place, the states of its tuples, and its costs with the default last.
+        self.lists: list[tuple[int, Table, Table]] = []
 
     def error(self, message: object) -> BucketwiseError:
         return self.source.error(message, self.at)
@@ -96,12 +102,8 @@ class Reader:
         self.sign = 1 if direction[1] == "<" else -1
         title, bound = self.word(name, "the problem's name"), self.cost(direction[2])
         self.declare(self.group(variables, "the variables"))
-        factors = self.functions(self.group(functions, "the functions"), tagged, bound)
-        if isinstance(bound, float) and not all(map(_is_whole, factors)):
-            bound -= ROUNDING * max(abs(bound), 1)
-        return CostNetwork(
-            _forbidding(factors, bound), self.variables, upper_bound=bound, name=title, maximizes=self.sign < 0
-        )
+        tables, bound = self.functions(self.group(functions, "the functions"), tagged, bound)
+        return CostNetwork.wrap(self.variables, tables, upper_bound=bound, name=title, maximizes=self.sign < 0)
 
     def group(self, item: Any, what: str) -> Group:
         if not isinstance(item, Group):
@@ -143,56 +145,80 @@ class Reader:
             except ModelError as error:
                 raise self.error(error) from None
 
-    def functions(self, group: Group, tagged: bool, bound: int | float) -> list[Factor]:
-        factors: list[Factor] = []
-        by_name: dict[str, Factor] = {}
+    def functions(self, group: Group, tagged: bool, bound: Cost) -> tuple[CostTables, Cost]:
+        """With the bound, which is lowered a little if decimal costs are to be added."""
+        functions: list[Function] = []
+        by_name: dict[str, Function] = {}
         sharing, distinct = [], []
         for name, body in self.named(group):
             self.group(body, f"the function {name}")
             if tagged:
                 body[::2] = [tag.removesuffix(":") if isinstance(tag, str) else tag for tag in body[::2]]
             if any(kind in body[1 : 4 if tagged else 2] for kind in ALL_DIFFERENT):
-                distinct.append(body)
+                distinct.append(self.all_different(body, tagged))
                 continue
             scope, default, costs = self.parts(body, tagged)
             if isinstance(costs, str):
                 sharing.append((scope, costs, body.at))
                 continue
-            self.at = costs.at
-            factors.append(self.dense(scope, costs) if default is None else self.sparse(scope, default, costs))
-            by_name[name] = factors[-1]
+            self.at, by_name[name] = costs.at, (scope, len(self.lists))
+            functions.append(by_name[name])
+            self.lists.append(
+                (self.at, *(self.dense(scope, costs) if default is None else self.sparse(scope, default, costs)))
+            )
         for scope, name, self.at in sharing:
-            if (shared := by_name.get(name)) is None:
+            if name not in by_name:
                 raise self.error(f"no function named {shown(name)} has a table to share")
-            if [variable.size for variable in scope] != [variable.size for variable in shared.variables]:
+            if self.shape(scope) != self.shape(by_name[name][0]):
                 raise self.error(f"the table of {name} has other domain sizes than this scope")
-            if isinstance(shared, Automaton):
-                self.imply(link_entries(shared.moves))
-            factors.append(_like(shared, scope, _entries(shared)))
-        has_gains = bool(distinct) and any((_entries(factor) < 0).any() for factor in factors)
-        for body in distinct:
-            factors += self.all_different(body, tagged, math.inf if has_gains else bound)
-        return factors
+            functions.append((scope, by_name[name][1]))
 
-    def all_different(self, body: Group, tagged: bool, forbidding: int | float) -> list[Factor]:
-        """Where one violation forbids, the pairs say the same as the whole table."""
+        lists = [costs for _, _, costs in self.lists]
+        if isinstance(bound, float) and not all_whole([*lists, np.array([each[2] for each in distinct], dtype=float)]):
+            bound -= ROUNDING * max(abs(bound), 1)
+        # A cost forbids if it reaches the bound whatever the other functions take off. The search prunes by those.
+        least = [min(costs.min(), 0) for costs in lists]
+        gains = sum(least[form] for _, form in functions)
+        limit = bound if gains == 0 else (bound - gains) + ROUNDING * (abs(bound) - gains)
+        rules = CostRules(self.shape(range(len(self.variables))), limit, self.check_implied)
+        for scope, measure, cost, self.at in distinct:
+            functions += rules.all_different(scope, measure, cost)
+        return self.tables(functions, limit, rules), bound
+
+    def tables(self, functions: Sequence[Function], limit: Cost, rules: CostRules) -> CostTables:
+        places, states, lists = zip(*self.lists, strict=True) if self.lists else ((), (), ())
+        every = Ragged.cut(np.concatenate([np.zeros(0), *lists]), np.array([*map(len, lists)], dtype=np.int64))
+        costs = narrowed(np.where(every.items >= limit, math.inf, every.items))
+        rows = Ragged.cut(
+            np.concatenate([np.zeros(0, np.int32), *states], axis=None),
+            np.array([each.size for each in states], dtype=np.int64),
+        )
+        scopes, forms = (
+            Ragged.of([scope for scope, _ in functions]),
+            np.array([form for _, form in functions], dtype=np.int64),
+        )
+        listed = Ragged.gathered(costs, every.starts[:-1], every.lengths - 1)
+        tables = CostTables(scopes, forms, rows, listed, costs[every.starts[1:] - 1], rules.rules)
+        if twice := tables.contradiction():
+            raise self.source.error("this table lists a tuple twice, with different costs", places[twice[0]])
+        return tables
+
+    def all_different(self, body: Group, tagged: bool) -> tuple[Scope, str, Cost, int]:
+        """Its scope, its measure, the cost of a violation, and its place."""
         members, _, parameters = self.fields(self.group(body, "the function"), ("scope", "type", "params"), tagged)
         measure, word = self.fields(self.group(parameters, "the parameters"), ("metric", "cost"), tagged)
         if measure not in (*MEASURES, "hard") or self.sign < 0 or (cost := self.cost(word)) < 0:
             raise self.error(
                 f"salldiff needs a minimum, a cost of 0 or more, and a metric of {listing(MEASURES, 'or')}"
             )
-        scope, cost = self.scope(members), math.inf if measure == "hard" else cost
-        costs = np.array([0, *(cost * n for n in range(1, len(scope)))], object if isinstance(cost, int) else float)
-        counted = violations(scope, measure != "var" or cost >= forbidding, self.imply)
-        return [Factor.wrap(part, costs[counts.astype(np.uint8)]) for part, counts in counted]
+        return self.scope(members), measure, math.inf if measure == "hard" else cost, body.at
 
     def named(self, group: Group) -> Iterator[tuple[str, Any]]:
         items = iter(group)
         for item in items:
             yield (item, next(items, "")) if isinstance(item, str) else ("", item)
 
-    def parts(self, body: Group, tagged: bool) -> tuple[tuple[Variable, ...], str | None, Any]:
+    def parts(self, body: Group, tagged: bool) -> tuple[Scope, str | None, Any]:
         """The scope, the default cost if there is one, and the costs or the name of the function that has them."""
         sparse = "defaultcost" in body[::2] if tagged else len(body) == 3
         if tagged and "type" in body[:-1:2]:
@@ -205,14 +231,17 @@ class Reader:
         members, *default, costs = self.fields(body, tags, tagged)
         return self.scope(members), self.word(default[0], "a default cost") if sparse else None, costs
 
-    def scope(self, members: Any) -> tuple[Variable, ...]:
+    def scope(self, members: Any) -> Scope:
         numbers = [
             self.index(word, self.positions, len(self.variables), "a variable", "x")
             for word in self.group(members, "the scope")
         ]
         if len(set(numbers)) < len(numbers):
             raise self.error("this scope lists a variable twice")
-        return tuple([self.variables[number] for number in numbers])
+        return tuple(numbers)
+
+    def shape(self, scope: Iterable[int]) -> list[int]:
+        return [self.variables[variable].size for variable in scope]
 
     def index(self, item: Any, positions: dict[str, int], count: int, what: str, letter: str) -> int:
         """A variable or a value, by its name or else its position. toulbar2 calls unnamed ones x0, x1 and v0, v1."""
@@ -234,70 +263,39 @@ class Reader:
             raise self.error(f"the cost {shown(word)} is not a number from {-MAX_COST:g} to {MAX_COST:g}")
         return self.sign * int(word) if abs(cost) >= EXACT and INTEGER.fullmatch(word) else cost
 
-    def costs(self, words: Sequence[Any]) -> Table:
-        try:
-            known = {word: self.cost(word) for word in dict.fromkeys(words)}
-        except TypeError:
-            raise self.error("a list of costs is flat, with no brackets inside") from None
+    def costs(self, words: Sequence[str]) -> Table:
+        numbers, others = native.numbers(as_ascii(" ".join(words)), 0, False)
+        if not len(others) and len(numbers) == len(words) and (np.abs(numbers) < EXACT).all():
+            return np.asarray(0.0 + self.sign * numbers)
+        known = {word: self.cost(word) for word in dict.fromkeys(words)}
         exact = any(isinstance(cost, int) for cost in known.values())
         return np.fromiter(map(known.__getitem__, words), object if exact else float, len(words))
 
-    def dense(self, scope: tuple[Variable, ...], words: Group) -> Factor:
-        if len(words) != (entries := math.prod(variable.size for variable in scope)):
+    def flat(self, words: Group) -> Group:
+        if Group in set(map(type, words)):
+            raise self.error("a list of costs is flat, with no brackets inside")
+        return words
+
+    def dense(self, scope: Scope, words: Group) -> tuple[Table, Table]:
+        """A whole table, as the list of all its tuples."""
+        if len(words) != (entries := math.prod(shape := self.shape(scope))):
             raise self.error(f"this table lists {len(words):,} costs and its scope needs {amount(entries)}")
-        costs = self.costs(words)
-        try:
-            return Factor(scope, costs, dtype=object if costs.dtype == object else float)
-        except ModelError as error:
-            raise self.error(error) from None
+        if len(scope) >= MAX_AXES:
+            raise self.error(f"a table has {len(scope)} variables; the limit is {MAX_AXES - 1}")
+        return np.indices(shape, np.int32).reshape(len(shape), entries).T, self.costs([*self.flat(words), "0"])
 
-    def sparse(self, scope: tuple[Variable, ...], default: str, words: Group) -> Factor:
+    def sparse(self, scope: Scope, default: str, words: Group) -> tuple[Table, Table]:
         width = len(scope) + 1
-        if len(words) % width:
+        if len(self.flat(words)) % width:
             raise self.error(f"each tuple needs {len(scope)} values and a cost, but the list has {len(words):,} items")
-        rows = np.zeros((len(words) // width, len(scope)), dtype=np.intp)
-        for axis, variable in enumerate(scope):
-            what = f"a value of {variable.name}"
-            rows[:, axis] = [
-                self.index(word, variable.positions, variable.size, what, "v") for word in words[axis::width]
-            ]
-        entries = self.costs([*words[len(scope) :: width], default])
-        try:
-            factor = listed(scope, rows, entries[:-1], entries[-1])
-        except ModelError as error:
-            raise self.error(error) from None
-        self.imply((link_entries(factor.moves) if isinstance(factor, Automaton) else factor.values.size) - len(rows))
-        found = factor.at(rows.T) if isinstance(factor, Automaton) else factor.values[tuple(rows.T)]
-        if (found != entries[:-1]).any():
-            raise self.error("this table lists a tuple twice, with different costs")
-        return factor
+        rows = np.zeros((len(words) // width, len(scope)), dtype=np.int32)
+        for axis, variable in enumerate(map(self.variables.__getitem__, scope)):
+            what, column = f"a value of {variable.name}", words[axis::width]
+            known = {
+                word: self.index(word, variable.positions, variable.size, what, "v") for word in dict.fromkeys(column)
+            }
+            rows[:, axis] = list(map(known.__getitem__, column))
+        return rows, self.costs([*words[len(scope) :: width], default])
 
-    def imply(self, entries: int) -> None:
-        self.implied += entries
-        self.source.check_implied(self.implied, "this cost function", self.at)
-
-
-def _entries(factor: Factor) -> Table:
-    return factor.moves[-1] if isinstance(factor, Automaton) else factor.values
-
-
-def _like(factor: Factor, scope: tuple[Variable, ...], entries: Table) -> Factor:
-    """A function of the same form, over `scope` and with these entries."""
-    if isinstance(factor, Automaton):
-        return Automaton(scope, [*factor.moves[:-1], entries])
-    return Factor.wrap(scope, entries)
-
-
-def _is_whole(factor: Factor) -> bool:
-    entries = _entries(factor).astype(float)
-    return bool((entries == np.floor(entries)).all())
-
-
-def _forbidding(factors: Sequence[Factor], bound: int | float) -> list[Factor]:
-    """Infinity for each cost that reaches the bound whatever the other functions take off: search prunes by those."""
-    tables = {id(table): table for table in map(_entries, factors)}
-    least = {key: min(table.min(), 0) for key, table in tables.items()}
-    gains = sum(least[id(_entries(factor))] for factor in factors)
-    limit = bound if gains == 0 else (bound - gains) + ROUNDING * (abs(bound) - gains)
-    capped = {key: np.where(table >= limit, math.inf, table) for key, table in tables.items()}
-    return [_like(factor, factor.variables, capped[id(_entries(factor))]) for factor in factors]
+    def check_implied(self, entries: int) -> None:
+        self.source.check_implied(entries, "this cost function", self.at)

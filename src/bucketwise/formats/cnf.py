@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from decimal import Decimal
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
-from bucketwise.algebra.factors import Factor
-from bucketwise.algebra.variables import Variable
+from bucketwise._native import reading as native
+from bucketwise.algebra.factors import Factor, Table
 from bucketwise.formats.notices import warn
-from bucketwise.formats.numbers import WORD, Numbers, blanked
+from bucketwise.formats.numbers import WORD, as_ascii, fault
 from bucketwise.formats.source import Source, shown
 from bucketwise.models.base import Model
-from bucketwise.models.constraints import Clause, ConstraintNetwork, Literal
+from bucketwise.models.constraints import ConstraintNetwork
+from bucketwise.models.factor_graph import Scope
+from bucketwise.models.ragged import Ragged
 
-START = r"(?<![^\r\n])[ \t]*+"
-END = re.compile(START + "%")
-WORDY = re.compile(START + r"[cpw][^\r\n]*", re.IGNORECASE)
 HEADER = re.compile(r"p (w?cnf) ([0-9]{1,15}) ([0-9]{1,15})")
 INTEGER = re.compile(r"[-+]?[0-9]{1,15}")
 WEIGHT = re.compile(
@@ -31,41 +32,65 @@ LIGHTEST, HEAVIEST = Fraction(1, 10**307), 10**308
 ONE, HALF = Fraction(1), Fraction(1, 2)
 
 
+class Scanned(NamedTuple):
+    """What a DIMACS file holds, up to any line that starts with %. A place is -1 where there is none."""
+
+    literals: Table
+    starts: Table  # of each clause among the literals, and then the end of the last
+    weights: Table  # if the clauses have any. NaN for each of `others`
+    others: Table  # for each weight that is neither h nor a short whole number: its clause, its place and its end
+    lines: Table  # the place and the end of each line that starts with c, p or w
+    first: int  # the place of the first clause
+    fault: int  # that of the first word that should be a literal and is none
+    is_cut: bool  # whether the last clause lacks its 0
+
+    @staticmethod
+    def of(source: Source, weighted: bool, most: int = (1 << 31) - 1) -> Scanned:
+        return Scanned(*native.clauses(as_ascii(source.text), weighted, most))
+
+    @property
+    def variables(self) -> int:
+        return max(int(self.literals.max(initial=0)), -int(self.literals.min(initial=0)))
+
+    def clauses(self, source: Source, weighted: bool, most: int | None, problem: Callable[[str], str]) -> Ragged:
+        """The clauses, if they are all whole and in range. `problem` says what is wrong with a word."""
+        if self.fault >= 0 or (most is not None and self.variables > most):
+            at = self.fault if most is None else Scanned.of(source, weighted, most).fault
+            raise source.error(problem(word_at(source, at)), at)
+        if self.is_cut:
+            raise source.error("the last clause does not end in 0; is the file cut short?", len(source.text.rstrip()))
+        return Ragged(self.literals, self.starts)
+
+
+def word_at(source: Source, at: int) -> str:
+    return next(WORD.finditer(source.text, at))[0]
+
+
 def read(source: Source) -> Model:
-    text = source.text
-    if end := END.search(text):
-        text = text[: end.start()]
-    lines = [(line[0].lower().split(), line.start()) for line in WORDY.finditer(text)]
-    body = blanked(WORDY, text)
-    formula = Directives(source, lines, WORD.search(body))
-    variables = [Variable(number, 2) for number in range(1, formula.variables + 1)]
-    clauses = _clauses(Numbers(source, body), formula)
-    return ConstraintNetwork(
-        clauses, variables, formula.factors(variables) + _constants(formula.multiplier), formula.shown
-    )
+    scanned, text = Scanned.of(source, False), source.text
+    lines = [(text[start:end].lower().split(), start) for start, end in scanned.lines.tolist()]
+    formula = Directives(source, lines, WORD.search(text, scanned.first) if scanned.first >= 0 else None)
+    count = formula.variables
+
+    def problem(word: str) -> str:
+        return fault(word) or f"found {word[:40]} for a literal; expected a whole number from {-count} to {count:,}"
+
+    clauses = scanned.clauses(source, False, count, problem)
+    is_whole = len(clauses) < formula.clauses and _looks_whole(source, formula, clauses)
+    check_clause_count(source, formula.clauses, len(clauses), formula.at, is_whole)
+    shown = None if formula.shown is None else [variable - 1 for variable in formula.shown]
+    return ConstraintNetwork.wrap(count, clauses, formula.tables() + _constants(formula.multiplier), shown)
 
 
-def _clauses(stream: Numbers, header: Directives) -> list[Clause]:
-    numbers = stream.integers(stream.left, "a literal", -header.variables, header.variables)
-    if numbers and numbers[-1]:
-        raise stream.error("the last clause does not end in 0; is the file cut short?")
-    ends = np.flatnonzero(stream.values == 0).tolist()
-    is_whole = len(ends) < header.clauses and _looks_whole(stream, header, numbers)
-    check_clause_count(stream.source, header.clauses, len(ends), header.at, is_whole)
-    literals = {number: Literal(str(abs(number)), "01"[number > 0]) for number in set(numbers)}
-    named = [literals[number] for number in numbers]
-    return [Clause(named[start + 1 : end]) for start, end in zip([-1, *ends], ends, strict=False)]
-
-
-def _looks_whole(stream: Numbers, header: Directives, literals: Sequence[int]) -> bool:
+def _looks_whole(source: Source, header: Directives, clauses: Ragged) -> bool:
     """Cachet's encoder of networks counts the variables and clauses of certain table rows, and then leaves them out.
 
     So a whole file of its kind declares variables that have no weight, uses each that has one, and ends on no comment.
     """
-    if header.syntax != "w VARIABLE" or stream.source.text.rstrip().splitlines()[-1].lstrip()[0] in "cC":
+    if header.syntax != "w VARIABLE" or source.text.rstrip().splitlines()[-1].lstrip()[0] in "cC":
         return False
     weighted = set(map(abs, header.weights))
-    return len(weighted) < header.variables and weighted <= set(map(abs, literals))
+    return len(weighted) < header.variables and bool(np.isin([*weighted], np.abs(clauses.items)).all())
 
 
 def check_clause_count(source: Source, promised: int, found: int, at: int, is_whole: bool = False) -> None:
@@ -76,7 +101,7 @@ def check_clause_count(source: Source, promised: int, found: int, at: int, is_wh
         warn(f"{source.path}: {problem}, which are all read.")
 
 
-def _constants(multiplier: Fraction | None) -> list[Factor]:
+def _constants(multiplier: Fraction | None) -> list[tuple[Scope, Table]]:
     """Tables of no variables whose product is the multiplier. Its powers of two go into tables of their own."""
     if multiplier is None or multiplier == 1:
         return []
@@ -84,13 +109,22 @@ def _constants(multiplier: Fraction | None) -> list[Factor]:
     if multiplier.denominator == 1 and (whole := multiplier.numerator):
         twos = max((whole & -whole).bit_length() - 1, whole.bit_length() - 1000)
         parts = [whole >> twos, 1 << twos % EXACT_BITS, *[1 << EXACT_BITS] * (twos // EXACT_BITS)]
-    return [_weights((), [part]) for part in parts if part != 1]
+    return [((), _weights([part]).reshape(())) for part in parts if part != 1]
 
 
-def _weights(scope: tuple[Variable, ...], weights: Sequence[Fraction | int]) -> Factor:
+def _weights(weights: Sequence[Fraction | int]) -> Table:
     # Doubles would turn a weight that is nearly whole into a whole one, and the count into an integer.
-    misleads = any(float(weight).is_integer() and weight != float(weight) for weight in weights)
-    return Factor(scope, weights, dtype=object if misleads else float)
+    rounded = [weight.numerator / weight.denominator for weight in weights]
+    misleads = any(
+        double.is_integer() and weight != int(double) for weight, double in zip(weights, rounded, strict=True)
+    )
+    return Factor.wrap((), np.array(weights, dtype=object) if misleads else np.array(rounded)).values
+
+
+def _in_range(weight: Fraction) -> bool:
+    """Comparing fractions is slow, so that is left for those whose lengths leave a doubt."""
+    is_moderate = abs(weight.numerator.bit_length() - weight.denominator.bit_length()) < 1000
+    return weight.numerator >= 0 and (is_moderate or LIGHTEST < weight < HEAVIEST)
 
 
 class Directives:
@@ -145,8 +179,9 @@ class Directives:
                 self.weigh("w LITERAL", *self.pair(rest))
             case ["w", *rest]:
                 variable, chance = self.pair(rest, signed=False)
-                self.weigh("w VARIABLE", variable, ONE if chance == -1 else chance)
-                self.weigh("w VARIABLE", -variable, ONE if chance == -1 else 1 - chance)
+                true, false = (ONE, ONE) if chance == -1 else (chance, ONE - chance)
+                self.weigh("w VARIABLE", variable, true)
+                self.weigh("w VARIABLE", -variable, false)
             case ["c", "weights", *listed] if listed and listed[0][0] in "+-.0123456789":
                 if len(listed) != 2 * self.variables:
                     raise self.error(
@@ -176,7 +211,7 @@ class Directives:
             self.multiplier = Fraction(int(words[0]))
         else:
             self.multiplier = self.weight(words[0])
-            if self.multiplier and not LIGHTEST < self.multiplier < HEAVIEST:
+            if not _in_range(self.multiplier):
                 raise self.error("the multiplier is outside the range from 1e-307 to 1e308")
 
     def project_on_support(self) -> None:
@@ -203,7 +238,7 @@ class Directives:
     def weight(self, word: str) -> Fraction:
         if not WEIGHT.fullmatch(word):
             raise self.error(f"expected a weight such as 0.25, 2.5e-3 or 1/3 and found {shown(word)}")
-        return Fraction(word)
+        return Fraction(word) if "/" in word else Fraction(*Decimal(word).as_integer_ratio())
 
     def pair(self, words: list[str], signed: bool = True) -> tuple[int, Fraction]:
         if len(words) < 2 or words[2:] not in ([], ["0"]):
@@ -214,11 +249,11 @@ class Directives:
         if self.syntax not in ("", syntax):
             raise self.error(f"weights are given both as '{self.syntax}' and as '{syntax}'; keep one form")
         self.syntax = syntax
-        if weight < 0:
+        if weight.numerator < 0:
             raise self.error(f"this makes the weight of literal {literal} negative, which is not supported")
-        if weight and not LIGHTEST < weight < HEAVIEST:
+        if not _in_range(weight):
             raise self.error(f"the weight of literal {literal} is outside the range from 1e-307 to 1e308")
-        if self.weights.setdefault(literal, (weight, self.line))[0] != weight:
+        if (known := self.weights.setdefault(literal, (weight, self.line))[0]) is not weight and known != weight:
             raise self.error(
                 f"literal {literal} has another weight on line {self.source.line(self.weights[literal][1])}"
             )
@@ -233,17 +268,17 @@ class Directives:
             if "p" not in task and not is_reduced and self.shown is not None and len(self.shown) < self.variables:
                 raise self.error(f"the task {task} has no projection, but the file has 'c p show'; remove one of them")
 
-    def factors(self, variables: Sequence[Variable]) -> list[Factor]:
-        """A table for each variable that is counted and whose weights are not both 1."""
+    def tables(self) -> list[tuple[Scope, Table]]:
+        """One for each variable that is counted and whose weights are not both 1."""
         if self.syntax == "c p weight":
             for literal, (weight, line) in list(self.weights.items()):
                 if -literal not in self.weights:
                     self.line = line
                     self.weigh(self.syntax, -literal, 1 - weight)
         missing = HALF if self.syntax == "w VARIABLE" else ONE, 0
-        factors = []
-        for number, variable in enumerate(variables if self.syntax else (), 1):
-            pair = [self.weights.get(literal, missing)[0] for literal in (-number, number)]
-            if pair != [1, 1] and (self.shown is None or number in self.shown):
-                factors.append(_weights((variable,), pair))
-        return factors
+        tables: list[tuple[Scope, Table]] = []
+        for number in range(1, self.variables + 1) if self.syntax else ():
+            pair = self.weights.get(-number, missing)[0], self.weights.get(number, missing)[0]
+            if (pair[0] != 1 or pair[1] != 1) and (self.shown is None or number in self.shown):
+                tables.append(((number - 1,), _weights(pair)))
+        return tables

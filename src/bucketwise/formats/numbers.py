@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import itertools
 import re
-from array import array
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from bucketwise._native import reading as native
 from bucketwise.algebra.factors import Table
 from bucketwise.errors import BucketwiseError
 from bucketwise.formats.source import Source, shown
 
-PIECE = 1 << 18  # characters split at a time, so that the words of a large file never exist all at once
 WORD = re.compile(r"\S+")
-SPACE = re.compile(r"\s|\Z")
+WIDE_SPACE = re.compile(r"[^\S\x00-\x7f]")
 TINY = re.compile(r"-(?<=[eE]-)0*+[1-9]\d\d")
 
 
@@ -40,19 +39,15 @@ def fault(word: str) -> str | None:
 
 def parse(text: str, error: Callable[[str, int], Exception], start: int = 0) -> Table:
     """The numbers of `text` from an offset on, between white space. `error` takes a message and an offset."""
-    numbers = array("d")  # grows in place, where joining the pieces would hold each number twice
-    while start < len(text):
-        end = next(SPACE.finditer(text, start + PIECE)).start() if len(text) > start + PIECE else len(text)
-        try:
-            piece = floats(text[start:end])
-        except ValueError:
-            word = next(word for word in WORD.finditer(text, start) if fault(word[0]))
-            raise error(fault(word[0]) or "", word.start()) from None
-        if end == len(text) and not numbers:
-            return piece
-        numbers.frombytes(piece.tobytes())
-        start = end
-    return np.frombuffer(numbers, float)
+    values, others = native.numbers(as_ascii(text), start, False)
+    for _, begin, end in others.tolist():
+        raise error(fault(text[begin:end]) or f"expected a number and found {shown(text[begin:end])}", begin)
+    return values
+
+
+def as_ascii(text: str) -> str:
+    """The text for the native readers, with the same places: each other letter is a `?`, or a space if it is one."""
+    return text if text.isascii() else WIDE_SPACE.sub(" ", text).encode("ascii", "replace").decode()
 
 
 def place_of(text: str, position: int, start: int = 0) -> int:
@@ -86,8 +81,11 @@ class Numbers:
     def __init__(self, source: Source, text: str, at: int = 0, end: int | None = None, start: int = 0) -> None:
         """`text` starts at the place `at`. Its numbers lie between the offsets `start` and `end`."""
         self.source, self.text, self.at, self.start, self.end = source, text, at, start, end
-        self.values = parse(text[:end], lambda message, offset: source.error(message, at + offset), start)
-        self.position = 0
+        self.values, self.position = self._parsed(), 0
+
+    def _parsed(self) -> Table:
+        text, source, at = self.text[: self.end], self.source, self.at
+        return parse(text, lambda message, offset: source.error(message, at + offset), self.start)
 
     @property
     def left(self) -> int:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from bucketwise.errors import ModelError, TooLarge
 from bucketwise.models.factor_graph import Scope
 
 SMALL = 1 << 12  # the most entries of a listed table that is always written out
+MOST_TABULATED = 6  # variables of a clause that is one table; a longer one becomes a chain
+
+Compact: TypeAlias = Table | list[Table]  # a table, or the moves of an automaton
 
 
 class Automaton(Factor):
@@ -63,17 +66,43 @@ class Automaton(Factor):
 
 def listed(variables: Sequence[Variable], rows: Table, entries: Table, default: Any) -> Factor:
     """The table with `entries[i]` at the states `rows[i]` and `default` elsewhere, in the smaller of the two forms."""
-    shape = [variable.size for variable in variables]
+    return as_factor(variables, compact([variable.size for variable in variables], rows, entries, default))
+
+
+def as_factor(variables: Iterable[Variable], form: Compact) -> Factor:
+    return Automaton(variables, form) if isinstance(form, list) else Factor.wrap(tuple(variables), form)
+
+
+def is_sparse(shape: Sequence[int], tuples: int) -> bool:
+    """Whether an automaton may be far smaller than the table that lists so many tuples."""
+    if tuples == 1 and len(shape) > MOST_TABULATED:
+        return True
+    return len(shape) > 1 and math.prod(shape) > max(SMALL, 16 * tuples * len(shape))
+
+
+def compact(shape: Sequence[int], rows: Table, entries: Table, default: Any) -> Compact:
+    """What `listed` holds."""
     dense = math.prod(shape) if len(shape) <= MAX_AXES else math.inf
-    if dense > max(SMALL, 16 * rows.size) and len(shape) > 2:
+    if is_sparse(shape, len(rows)):
+        if len(rows) == 1 and len(shape) > MOST_TABULATED:
+            return any_of(
+                [np.arange(size) != state for size, state in zip(shape, rows[0], strict=True)], default, entries
+            )
         moves = _minimal(shape, rows, entries, default)
-        if moves and link_entries(moves) <= min(dense / 4, MAX_TABULATED):
-            return Automaton(variables, moves)
+        if moves and 4 * link_entries(moves) <= min(dense, 4 * MAX_TABULATED):
+            return moves
     if dense > MAX_TABULATED:
         raise ModelError(f"a table of {len(shape):,} variables is past the limit of {MAX_TABULATED:,} entries")
     table = np.full(math.prod(shape), default, dtype=entries.dtype)
     table[rows @ np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))], dtype=np.intp)] = entries
-    return Factor.wrap(tuple(variables), table.reshape(shape))
+    return table.reshape(shape)
+
+
+def any_of(masks: Sequence[Table], value: Any, otherwise: Table) -> list[Table]:
+    """The moves of a clause: `value` if some variable is in a state of its mask, and else the one entry `otherwise`."""
+    moves = [np.array([mask, np.ones_like(mask)], dtype=np.intp) for mask in masks]
+    moves[-1] = np.append(otherwise, np.array(value, dtype=otherwise.dtype))[moves[-1]]
+    return [moves[0][:1], *moves[1:]]
 
 
 def _minimal(shape: Sequence[int], rows: Table, entries: Table, default: Any) -> list[Table] | None:
@@ -115,6 +144,10 @@ def split(scope: Scope, moves: Sequence[Table], auxiliary: Callable[[int], int])
             node = (following,)
 
 
-def tables_of(factor: Factor, scope: Scope, auxiliary: Callable[[int], int]) -> Iterable[tuple[Scope, Table]]:
-    """Any factor as tables: its own, or those of its automaton."""
-    return split(scope, factor.moves, auxiliary) if isinstance(factor, Automaton) else [(scope, factor.values)]
+def form_of(factor: Factor) -> Compact:
+    return list(factor.moves) if isinstance(factor, Automaton) else factor.values
+
+
+def tables_of(form: Compact, scope: Scope, auxiliary: Callable[[int], int]) -> Iterable[tuple[Scope, Table]]:
+    """A function as tables: its own, or those of its automaton."""
+    return split(scope, form, auxiliary) if isinstance(form, list) else [(scope, form)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from bucketwise.algebra.factors import Factor
 from bucketwise.algebra.variables import Name, Names, Variable, find, names_of, repeated
@@ -156,6 +156,44 @@ class Model:
     def __getstate__(self) -> dict[str, Any]:
         state = {each.name: getattr(self, each.name) for each in fields(self)}
         return state | {"notes": self.notes} if "notes" in self.__dict__ else state
+
+
+class Lazy(Model):
+    """A model that a reader may fill with arrays. It then makes each field, by `_make_FIELD`, when first asked for it.
+
+    A query needs none of those, and a file can have millions of variables and functions.
+    """
+
+    _first_name: int
+
+    @classmethod
+    def _of_arrays(cls, sizes: Sequence[int], first_name: int, **known: Any) -> Self:
+        """Unless `variables` is given, variables are named by their numbers from `first_name`, and states from 0."""
+        model = object.__new__(cls)
+        model.__dict__.update(sizes=sizes, _first_name=first_name, **known)
+        return model
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if (make := getattr(type(self), f"_make_{name}", None)) is None or "_first_name" not in self.__dict__:
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
+            return self.__dict__.setdefault(name, make(self))
+
+    def _make_variables(self) -> tuple[Variable, ...]:
+        return tuple(map(Variable, self.names, self.sizes))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The names of the variables, in the model's order."""
+        if "variables" in self.__dict__:
+            return tuple(variable.name for variable in self.variables)
+        return tuple(map(str, range(self._first_name, self._first_name + len(self.sizes))))
+
+    @cached_property
+    def sizes(self) -> Sequence[int]:
+        """The number of states of each variable."""
+        return [variable.size for variable in self.variables]
 
 
 def scopes_of(model: Model, factors: Iterable[Factor]) -> list[Scope]:

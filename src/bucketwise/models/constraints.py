@@ -6,8 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -17,10 +16,12 @@ from bucketwise.algebra.variables import Name, Names, Variable, name_of, repeate
 from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError, QueryError
 from bucketwise.models import validation
-from bucketwise.models.automata import listed, split, tables_of
-from bucketwise.models.base import Model
+from bucketwise.models.automata import form_of, listed, tables_of
+from bucketwise.models.base import Lazy, Model, scopes_of
+from bucketwise.models.clauses import clause_chain, clause_table, clause_tables, normalised
 from bucketwise.models.evidence import Constraint, Findings, is_gap
-from bucketwise.models.factor_graph import FactorGraph, Scope
+from bucketwise.models.factor_graph import Clauses, FactorGraph, Scope
+from bucketwise.models.ragged import Ragged
 
 MAX_PREDICATE_CALLS = 1 << 20
 
@@ -88,10 +89,9 @@ class Clause(Constraint):
         scope = _outer_first(sorted(masks), findings)
         failing = tuple([(model.variables[number].size, masks[number]) for number in scope])
         if len(scope) <= 1 or (len(scope) <= 6 and math.prod(size for size, _ in failing) <= self._most_entries):
-            findings.multiply(scope, _clause_table(failing))
+            findings.multiply(scope, clause_table(failing))
             return
-        moves = [_clause_move(*each) for each in failing]
-        for part, table in split(scope, [moves[0][:1], *moves[1:]], findings.auxiliary):
+        for part, table in clause_chain(scope, failing, findings.auxiliary):
             findings.multiply(part, table)
 
     def __str__(self) -> str:
@@ -111,21 +111,6 @@ def _literal(given: Sequence[Any]) -> Literal:
     if is_gap(given[1]):
         raise QueryError(f"the literal on {name_of(given[0])} has a gap, {given[1]!r}, in place of a state")
     return Literal(name_of(given[0]), str(given[1]), all(given[2:]))
-
-
-@lru_cache(maxsize=256)
-def _clause_move(size: int, mask: int) -> Table:
-    """Node 1 says that a literal so far holds."""
-    failing = np.unpackbits(np.frombuffer(mask.to_bytes(size // 8 + 1, "little"), np.uint8), bitorder="little")
-    return np.stack([1 - failing[:size], np.ones(size, np.uint8)])
-
-
-@lru_cache(maxsize=256)
-def _clause_table(failing: tuple[tuple[int, int], ...]) -> Table:
-    table = np.zeros((), np.uint8)
-    for each in failing:
-        table = _clause_move(*each)[table]
-    return Factor.wrap((), table.astype(float)).values
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -190,7 +175,7 @@ class Relation(Constraint):
         scope = _outer_first(given, findings)
         variables, rows = [model.variables[number] for number in scope], rows[:, list(map(given.index, scope))]
         factor = self._table(variables, rows, np.full(len(rows), not relation.negated), relation.negated)
-        for part, table in tables_of(factor, scope, findings.auxiliary):
+        for part, table in tables_of(form_of(factor), scope, findings.auxiliary):
             findings.multiply(part, table)
 
     _table = staticmethod(listed)
@@ -207,7 +192,7 @@ def _labels(row: Any, names: Sequence[str]) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class ConstraintNetwork(Model):
+class ConstraintNetwork(Lazy):
     """Relations and clauses that must all hold, for `satisfiable`, `solution`, `solutions` and `count`.
 
     Args:
@@ -251,25 +236,77 @@ class ConstraintNetwork(Model):
         self._set(constraints=bound(self, rules))
         self.factor_graph  # noqa: B018 - building it checks every name and label
 
+    @classmethod
+    def wrap(
+        cls, count: int, clauses: Ragged, weights: Sequence[tuple[Scope, Table]], shown: Collection[int] | None
+    ) -> ConstraintNetwork:
+        """A formula that takes over valid arrays. Its variables are named from 1, and `shown` has their numbers."""
+        known = {"shown": None} if shown is None else {"counted": frozenset(shown)}
+        return cls._of_arrays([2] * count, 1, name="", _clauses=clauses, weight_tables=weights, **known)
+
+    def _make_constraints(self) -> tuple[Constraint, ...]:
+        assert self._clauses is not None
+        return clause_objects(self._clauses)
+
+    def _make_weights(self) -> tuple[Factor, ...]:
+        return tuple(Factor.wrap(tuple(self.variables[v] for v in scope), table) for scope, table in self.weight_tables)
+
+    def _make_shown(self) -> tuple[str, ...]:
+        return tuple(self.names[number] for number in sorted(self.counted))
+
     @cached_property
-    def counted(self) -> frozenset[int]:
+    def counted(self) -> Collection[int]:
         """The variables that are not projected away, by number."""
-        return frozenset(range(len(self.variables)) if self.shown is None else self.indices(self.shown))
+        return range(len(self.sizes)) if self.shown is None else frozenset(self.indices(self.shown))
 
     @property
     def is_projected(self) -> bool:
         """Whether `shown` leaves out any variable."""
-        return len(self.counted) < len(self.variables)
+        return len(self.counted) < len(self.sizes)
+
+    @cached_property
+    def weight_tables(self) -> Sequence[tuple[Scope, Table]]:
+        """The weights by number."""
+        return list(zip(scopes_of(self, self.weights), (factor.values for factor in self.weights), strict=True))
+
+    @cached_property
+    def _clauses(self) -> Ragged | None:
+        """The constraints in arrays, if they are all clauses and every variable has two states."""
+        if set(self.sizes) != {2} or any(type(each) is not Clause for each in self.constraints):
+            return None
+        lists: list[list[int]] = []
+        try:
+            for clause in cast(Sequence[Clause], self.constraints):
+                lists.append([])
+                for name, state, equal in clause.literals:
+                    number = self.index(name)
+                    lists[-1].append(number + 1 if self.variables[number].index(state) == equal else -number - 1)
+        except QueryError as error:
+            raise ModelError(str(error)) from None
+        return Ragged.of(lists)
 
     @cached_property
     def factor_graph(self) -> FactorGraph:
         """The constraints as tables of zeros and ones, without the weights."""
-        found = imposed(self, self.constraints, self.counted)
-        sizes = [*(variable.size for variable in self.variables), *found.auxiliary_sizes]
-        return FactorGraph(sizes, found.scopes, found.tables, {}, frozenset(range(len(self.variables), len(sizes))))
+        count, clauses = len(self.sizes), None
+        if self._clauses is None:
+            found = imposed(self, self.constraints, self.counted)
+        else:
+            literals, always = normalised(self._clauses, count, self.counted)
+            clauses, found = Clauses(literals.taken(~always) if always.any() else literals, count), Findings(count)
+            found.scopes, found.tables = clause_tables(clauses.literals, count, found.auxiliary)
+        sizes = [*self.sizes, *found.auxiliary_sizes]
+        return FactorGraph(sizes, found.scopes, found.tables, {}, frozenset(range(count, len(sizes))), {}, clauses)
 
     def __repr__(self) -> str:
-        return f"<ConstraintNetwork of {len(self.variables):,} variables and {len(self.constraints):,} constraints>"
+        count = len(self.constraints if self._clauses is None else self._clauses)
+        return f"<ConstraintNetwork of {len(self.sizes):,} variables and {count:,} constraints>"
+
+
+def clause_objects(clauses: Ragged) -> tuple[Clause, ...]:
+    """The clauses of a file, whose variables are named from 1."""
+    literals = {number: Literal(str(abs(number)), "01"[number > 0]) for number in np.unique(clauses.items).tolist()}
+    return tuple([Clause([literals[number] for number in clause]) for clause in clauses.tuples()])
 
 
 def declared(constraint: Constraint) -> list[Variable]:
@@ -289,7 +326,7 @@ def bound(model: Model, constraints: Iterable[Constraint]) -> tuple[Constraint, 
 
 def imposed(model: Model, constraints: Iterable[Constraint], outer: Container[int] = ()) -> Findings:
     """A model's own constraints as tables. A name or a label that it lacks is a fault of the model."""
-    findings = Findings(len(model.variables), outer=outer)
+    findings = Findings(len(model.names), outer=outer)
     try:
         for constraint in constraints:
             constraint.impose(model, findings)

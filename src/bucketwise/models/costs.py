@@ -15,18 +15,22 @@ from bucketwise.algebra.names import listing
 from bucketwise.algebra.variables import Variable
 from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError, QueryError
-from bucketwise.models.automata import Automaton, tables_of
-from bucketwise.models.base import Model, scopes_of
-from bucketwise.models.constraints import bound, declared, imposed
-from bucketwise.models.evidence import Constraint
+from bucketwise.models.automata import Automaton, Compact, as_factor, form_of, tables_of
+from bucketwise.models.base import Lazy, scopes_of
+from bucketwise.models.chains import distinct
+from bucketwise.models.clauses import clause_tables, normalised
+from bucketwise.models.constraints import bound, clause_objects, declared, imposed
+from bucketwise.models.cost_tables import CostTables
+from bucketwise.models.evidence import Constraint, Findings
 from bucketwise.models.factor_graph import FactorGraph, Scope
+from bucketwise.models.ragged import Ragged
 
 MAX_COST = 1e280  # so that no sum of costs overflows
 LARGE_TABLE = 1 << 12
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class CostNetwork(Model):
+class CostNetwork(Lazy):
     """The sum of cost tables, subject to hard constraints.
 
     An infinite cost forbids its states, and so does a total at or above `upper_bound`. Whole costs are added exactly;
@@ -65,38 +69,88 @@ class CostNetwork(Model):
         self._set(constraints=bound(self, rules))
         self.terms  # noqa: B018 - building them checks every name and label
 
+    @classmethod
+    def wrap(
+        cls,
+        variables: Sequence[Variable] | Sequence[int],
+        tables: CostTables,
+        clauses: Ragged | None = None,
+        upper_bound: int | float = math.inf,
+        name: str = "",
+        maximizes: bool = False,
+    ) -> CostNetwork:
+        """A network that takes over valid arrays.
+
+        Args:
+            variables: Or only their sizes. They are then named from 0, or from 1 if there are hard `clauses`.
+        """
+        known: dict[str, Any] = {"upper_bound": upper_bound, "name": name, "maximizes": maximizes}
+        if variables and isinstance(variables[0], Variable):
+            known["variables"] = named = tuple(cast(Sequence[Variable], variables))
+            variables = [variable.size for variable in named]
+        sizes = cast(Sequence[int], variables)
+        return cls._of_arrays(
+            sizes, int(clauses is not None), _arrays=(tables, Ragged.of([]) if clauses is None else clauses), **known
+        )
+
+    def _make_factors(self) -> tuple[Factor, ...]:
+        variables = self.variables
+        return tuple([as_factor([variables[v] for v in scope], form) for scope, form in zip(*self._forms, strict=True)])
+
+    def _make_constraints(self) -> tuple[Constraint, ...]:
+        assert self._arrays
+        return clause_objects(self._arrays[1])
+
+    @cached_property
+    def _arrays(self) -> tuple[CostTables, Ragged] | None:
+        return None
+
+    @cached_property
+    def _forms(self) -> tuple[list[Scope], list[Compact]]:
+        """The scope of each cost function, and its table or its automaton."""
+        if self._arrays:
+            return self._arrays[0].scopes.tuples(), self._arrays[0].expanded(self.sizes)
+        return scopes_of(self, self.factors), list(map(form_of, self.factors))
+
     @cached_property
     def terms(self) -> FactorGraph:
         """The costs as they were given, by number. A Boolean table is a constraint: it costs nothing where it holds."""
-        hard = imposed(self, self.constraints)
+        count = len(self.sizes)
+        if self._arrays:
+            hard, (clauses, always) = Findings(count), normalised(self._arrays[1], count)
+            hard.scopes, hard.tables = clause_tables(clauses.taken(~always), count, hard.auxiliary)
+        else:
+            hard = imposed(self, self.constraints)
         scopes: list[Scope] = []
         tables: list[Table] = []
-        for factor, whole in zip(self.factors, scopes_of(self, self.factors), strict=True):
-            for scope, table in tables_of(factor, whole, hard.auxiliary):
+        for whole, form in zip(*self._forms, strict=True):
+            for scope, table in tables_of(form, whole, hard.auxiliary):
                 scopes.append(scope)
                 tables.append(table)
-        sizes = [*(variable.size for variable in self.variables), *hard.auxiliary_sizes]
-        determined = frozenset(range(len(self.variables), len(sizes)))
-        return FactorGraph(
-            sizes, scopes + hard.scopes, tables + [np.asarray(t > 0) for t in hard.tables], {}, determined
-        )
+        allowed = {id(table): np.asarray(table > 0) for table in distinct(hard.tables)}
+        tables += [allowed[id(table)] for table in hard.tables]
+        sizes = [*self.sizes, *hard.auxiliary_sizes]
+        return FactorGraph(sizes, scopes + hard.scopes, tables, {}, frozenset(range(count, len(sizes))))
 
     @cached_property
     def factor_graph(self) -> FactorGraph:
         """The tables as scores: negated costs, with minus infinity for what is forbidden."""
-        terms = self.terms
-        scores = {key: _scores(table) for key, table in {id(table): table for table in terms.tables}.items()}
+        terms, scores = self.terms, _scores(distinct(self.terms.tables))
         return FactorGraph(terms.sizes, terms.scopes, [scores[id(t)] for t in terms.tables], {}, terms.determined)
+
+    @cached_property
+    def _costs(self) -> list[Table]:
+        return _batches(form[-1] if isinstance(form, list) else form for form in self._forms[1])
 
     @cached_property
     def is_whole(self) -> bool:
         """Whether every finite cost is a whole number."""
-        return all_whole(map(entries_of, self.factors))
+        return all(map(_is_whole, self._costs))
 
     @cached_property
     def has_gains(self) -> bool:
         """Whether some cost is negative."""
-        return any((entries < 0).any() for entries in _batches(map(entries_of, self.factors)))
+        return any((entries < 0).any() for entries in self._costs)
 
     def cost(self, assignment: Mapping[Any, object]) -> int | float:
         """The total for a state of every variable: infinite if that is forbidden."""
@@ -117,8 +171,9 @@ class CostNetwork(Model):
         return sum(map(int, costs)) if self.is_whole and math.inf not in costs else math.fsum(costs)
 
     def __repr__(self) -> str:
-        functions = len(self.factors) + len(self.constraints)
-        return f"<CostNetwork of {len(self.variables):,} variables and {functions:,} functions>"
+        costs, hard = (self._arrays[0].scopes, self._arrays[1]) if self._arrays else (self.factors, self.constraints)
+        functions = len(costs) + len(hard)
+        return f"<CostNetwork of {len(self.sizes):,} variables and {functions:,} functions>"
 
 
 def all_whole(tables: Iterable[Table]) -> bool:
@@ -142,9 +197,9 @@ def reach(tables: Iterable[Table]) -> float:
 
 def _batches(tables: Iterable[Table]) -> list[Table]:
     """The entries in a few flat arrays: the small tables end to end, and each large one as it is."""
-    distinct = [table.ravel() for table in {id(table): table for table in tables}.values()]
-    small = np.concatenate([np.zeros(0), *(table for table in distinct if table.size < LARGE_TABLE)])
-    return [small, *(table for table in distinct if table.size >= LARGE_TABLE)]
+    every = distinct(tables)
+    small = np.concatenate([np.zeros(0), *(table for table in every if table.size < LARGE_TABLE)], axis=None)
+    return [small, *(table.ravel() for table in every if table.size >= LARGE_TABLE)]
 
 
 def entries_of(factor: Factor) -> Table:
@@ -152,9 +207,15 @@ def entries_of(factor: Factor) -> Table:
     return factor.moves[-1] if isinstance(factor, Automaton) else factor.values
 
 
-def _scores(table: Table) -> Table:
-    scores = np.where(table, 0.0, -np.inf) if table.dtype == bool else 0.0 - table.astype(float)
-    return np.asarray(scores, order="C")
+def _scores(tables: Sequence[Table]) -> dict[int, Table]:
+    """By the identity of each table. All are negated at once, since a call to NumPy takes longer than a small one."""
+    found = {id(table): np.asarray(np.where(table, 0.0, -np.inf), order="C") for table in tables if table.dtype == bool}
+    costs, end = [table for table in tables if id(table) not in found], 0
+    scores = np.concatenate([np.zeros(0), *costs], axis=None, dtype=float, casting="unsafe")
+    np.subtract(0.0, scores, out=scores)
+    for table in costs:
+        found[id(table)] = scores[end : (end := end + table.size)].reshape(table.shape)
+    return found
 
 
 def _check(factors: Sequence[Factor]) -> None:

@@ -64,11 +64,13 @@ Evidence: TypeAlias = Mapping[Any, Any] | Constraint | Iterable[Any] | None
 
 def resolve(model: Model, evidence: Evidence, first_auxiliary: int = 0, outer: Container[int] = ()) -> Findings:
     """Look up the names and labels. Everything given holds together, also where a variable is given twice."""
-    findings = Findings(first_auxiliary or len(model.variables), outer=outer)
+    findings = Findings(first_auxiliary or len(model.names), outer=outer)
     findings.given = given = _flattened(evidence)
     for piece in given:
         if isinstance(piece, Constraint):
             piece.impose(model, findings)
+            continue
+        if not piece:
             continue
         positions, variables, states = model.positions, model.variables, findings.states
         for name, finding in piece.items():

@@ -12,6 +12,7 @@ from bucketwise.caching import cached_property
 
 if TYPE_CHECKING:
     from bucketwise._native.planning import Sources
+    from bucketwise.models.ragged import Ragged
 
 Scope: TypeAlias = tuple[int, ...]
 
@@ -31,6 +32,13 @@ class Rule(NamedTuple):
     @property
     def links(self) -> tuple[int, ...]:
         return self.tables[1:-1]
+
+
+class Clauses(NamedTuple):
+    """The clauses that all tables of a factor graph stand for, as `models/clauses.py` writes them."""
+
+    literals: Ragged
+    variables: int  # those of the graph that are not auxiliary
 
 
 class Structure:
@@ -58,6 +66,7 @@ class FactorGraph:
     # Auxiliary variables that are functions of the others. One state counts, so any operator may eliminate them.
     determined: frozenset[int] = frozenset()
     rules: dict[int, Rule] = field(default_factory=dict)  # by their last tables
+    clauses: Clauses | None = None
     # What later stages have derived from these tables. Nothing in it may refer to the graph, and it is not pickled.
     memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 

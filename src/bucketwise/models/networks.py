@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from bucketwise.algebra.factors import Factor, Table, union
 from bucketwise.algebra.variables import Name, Variable
 from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError
-from bucketwise.models.base import Model, scopes_of
+from bucketwise.models.base import Lazy, scopes_of
 from bucketwise.models.chains import Chain, beside_rules, factor_graph_of, is_split
 from bucketwise.models.editing import Directed, over
 from bucketwise.models.factor_graph import FactorGraph
@@ -18,7 +18,7 @@ from bucketwise.models.validation import conditionals, topological, weights
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class MarkovNetwork(Model):
+class MarkovNetwork(Lazy):
     """The product of tables that are not negative.
 
     Args:
@@ -43,28 +43,15 @@ class MarkovNetwork(Model):
 
     @classmethod
     def wrap(cls, factor_graph: FactorGraph) -> MarkovNetwork:
-        """A network that takes over valid, read-only tables, with variables and states named by their numbers.
+        """A network that takes over valid, read-only tables, with variables and states named by their numbers."""
+        return cls._of_arrays(factor_graph.sizes, 0, name="", factor_graph=factor_graph)
 
-        It makes `variables` and `factors` on demand, since many queries need neither.
-        """
-        network, names = object.__new__(cls), tuple(map(str, range(len(factor_graph.sizes))))
-        network.__dict__.update(names=names, name="", factor_graph=factor_graph)
-        return network
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            own = self.__dict__
-            if name == "variables" and "factor_graph" in own:
-                return own.setdefault(name, tuple(map(Variable, self.names, self.factor_graph.sizes)))
-            if name == "factors" and "factor_graph" in own:
-                return own.setdefault(name, factors_of(self.variables, self.factor_graph))
-            raise AttributeError(f"'MarkovNetwork' object has no attribute {name!r}", name=name, obj=self)
+    def _make_factors(self) -> tuple[Factor, ...]:
+        return factors_of(self.variables, self.factor_graph)
 
     @cached_property
     def factor_graph(self) -> FactorGraph:
-        sizes = [each.size for each in self.variables]
-        return factor_graph_of(sizes, scopes_of(self, self.factors), self.factors, directed=False)
+        return factor_graph_of(list(self.sizes), scopes_of(self, self.factors), self.factors, directed=False)
 
     def with_table(self, *tables: Factor) -> MarkovNetwork:
         """The network with each table in place of those over the same variables, or added if there are none.
@@ -111,7 +98,7 @@ class MarkovNetwork(Model):
 
     def __repr__(self) -> str:
         count = len(self.factors if self.factor_graph.rules else self.factor_graph.tables)
-        return f"<MarkovNetwork of {len(self.variables):,} variables and {count:,} factors>"
+        return f"<MarkovNetwork of {len(self.sizes):,} variables and {count:,} factors>"
 
 
 @dataclass(frozen=True, init=False, repr=False)

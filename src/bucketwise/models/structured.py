@@ -216,9 +216,11 @@ def deterministic_fold(
     if len(reached) <= 2 * widest and (chain := _in_any_order(scope, labels, step, reached, states)) is not None:
         return chain
     ends, moves[-1] = np.unique(np.take(list(states.values()), moves[-1]), return_inverse=True)
-    widths = [*map(len, moves[1:]), len(ends)]
-    links = [one_hot(move.reshape(-1, len(own)), width) for move, own, width in zip(moves, labels, widths, strict=True)]
-    return Chain(scope, links, finish=one_hot(ends, child.size))
+    # A result of one state would count as known, and so cut the parents before it off from the child in a diagram.
+    widths = [1, *(max(len(rows), 2) for rows in (*moves[1:], ends))]
+    shapes = zip(widths, map(len, labels), strict=False)
+    links = map(one_hot, map(np.resize, moves, shapes), widths[1:])
+    return Chain(scope, links, finish=one_hot(np.resize(ends, widths[-1]), child.size))
 
 
 def _in_any_order(
@@ -243,7 +245,7 @@ def _in_any_order(
                 moves[row, column] = positions.get(identity(step(result, label)), other)
     if not moves_commute(moves.T):
         return None
-    size = other + 1 if (moves[:-1] == other).any() else other
+    size = other + 1 if other == 1 or (moves[:-1] == other).any() else other
     links: dict[bytes, Table] = {}
     parts = np.split(moves[:size], np.cumsum(list(map(len, labels)))[:-1], axis=1)
     for part in parts:

@@ -15,6 +15,7 @@ from bucketwise.engine.planning.planner import plan
 from bucketwise.engine.problems.problem import MAX, Arithmetic, Problem, Question
 from bucketwise.errors import ImpossibleEvidence
 from bucketwise.models.base import labelled
+from bucketwise.models.chains import distinct
 from bucketwise.models.constraints import ConstraintNetwork
 from bucketwise.models.costs import all_whole
 from bucketwise.models.evidence import Evidence
@@ -115,12 +116,12 @@ def _counted(model: ConstraintNetwork, evidence: Evidence) -> tuple[Problem, int
     """A problem, and the number of ways to assign the variables that nothing mentions, which it leaves out."""
     problem = satisfiability_problem(model, evidence)
     findings, sizes, counted = problem.findings, problem.model.sizes, model.counted
-    for factor in model.weights:
-        findings.multiply(model.indices(factor.names), factor.values)
-    whole = all_whole(factor.values for factor in model.weights)
-    whole = whole and all(factor.values.max() < HEAVIEST_EXACT for factor in model.weights)
+    weights = [table for _, table in model.weight_tables]
+    for scope, table in model.weight_tables:
+        findings.multiply(scope, table)
+    whole = all_whole(weights) and all(table.max() < HEAVIEST_EXACT for table in distinct(weights))
 
-    unused = set(range(len(model.variables))).difference(findings.states, *problem.model.scopes, *findings.scopes)
+    unused = set(range(len(model.sizes))).difference(findings.states, *problem.model.scopes, *findings.scopes)
     findings.states.update(dict.fromkeys(unused, 0))
     free = math.prod(size**times for size, times in Counter(sizes[v] for v in unused if v in counted).items())
 
@@ -179,7 +180,7 @@ def solution(model: ConstraintNetwork, evidence: Evidence = None, **options: Unp
 
 def solution_problem(model: ConstraintNetwork, evidence: Evidence = None) -> Problem:
     problem = satisfiability_problem(model, evidence)
-    return problem._replace(question=Question(outer=range(len(model.variables)), best=1, has_bounds=False))
+    return problem._replace(question=Question(outer=range(len(model.sizes)), best=1, has_bounds=False))
 
 
 def solutions(

@@ -66,7 +66,7 @@ def optimize(model: CostNetwork, evidence: Evidence = None, **options: Unpack[Op
     if not outcome.possible:
         raise ImpossibleEvidence("there is no solution: every assignment is forbidden")
     observed, row = problem.findings.states, outcome.assignments[0].tolist()
-    states = [observed.get(number, row[number]) for number in range(len(model.variables))]
+    states = [observed.get(number, row[number]) for number in range(len(model.sizes))]
     if may_round(model, outcome.value):
         from bucketwise.algebra.semirings import MIN_SUM
         from bucketwise.queries.elimination import compiled
@@ -95,7 +95,7 @@ def may_round(model: CostNetwork, score: float) -> bool:
 def optimum_problem(model: CostNetwork, evidence: Evidence = None, best: int = 1) -> Problem:
     """Maximise the negated costs. The value takes no account of `model.upper_bound`."""
     require(model, CostNetwork, "a cost network")
-    question = Question(outer=range(len(model.variables)), best=best, arithmetic=Arithmetic.SCORES)
+    question = Question(outer=range(len(model.sizes)), best=best, arithmetic=Arithmetic.SCORES)
     return Problem(
         model.factor_graph, hard_findings(model, evidence, len(model.factor_graph.sizes)), question, model.names
     )

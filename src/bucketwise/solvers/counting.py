@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, compress
 from threading import Thread, current_thread
 
@@ -21,6 +22,8 @@ from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.ordering.heuristics import greedy
 from bucketwise.engine.problems.problem import MAX, SUM, Arithmetic, Problem
 from bucketwise.engine.problems.reduced import INNER, ReducedProblem, select
+from bucketwise.models.factor_graph import FactorGraph
+from bucketwise.models.ragged import Ragged
 from bucketwise.solvers.scheduler import Solver
 from bucketwise.solvers.shared import SharedProblem
 
@@ -30,7 +33,27 @@ ORDER_STEPS = 4e6
 WEIGHT_BYTES, SMALL_TABLE = 400, 16
 
 
-def _zeros_can_pay(problem: Problem, reduced: ReducedProblem, tables: Sequence[Table]) -> bool:
+def _clauses_apart(problem: Problem) -> tuple[Problem, Ragged]:
+    """The problem without the tables that stand for a formula's clauses, and those clauses."""
+    if (clauses := problem.model.clauses) is None:
+        return problem, Ragged.of([])
+    sizes = problem.model.sizes
+    sizes = [*sizes[: clauses.variables], *[1] * (len(sizes) - clauses.variables)]
+    return problem._replace(model=FactorGraph(sizes, [], [])), clauses.literals
+
+
+def _given(clauses: Ragged, states: Mapping[int, int], count: int) -> Ragged:
+    """What is left of some clauses at the observed states."""
+    if not states or not len(clauses):
+        return clauses
+    signs = np.zeros(count + 1, np.int8)
+    signs[np.add([*states], 1)] = np.where([*states.values()], 1, -1)
+    truth = signs[np.abs(clauses.items)] * np.sign(clauses.items)
+    left = Ragged.cut(clauses.items[truth == 0], clauses.with_items(truth == 0).sums())
+    return left.taken(clauses.with_items(truth > 0).sums() == 0)
+
+
+def _zeros_can_pay(problem: Problem, reduced: ReducedProblem, tables: Sequence[Table], clauses: Ragged) -> bool:
     """Whether some zeros tie variables together, and the variables that none ties are not too wide by themselves."""
     own, absent = problem.model.sources.with_zeros(), {v for v, level in enumerate(reduced.levels) if level == ABSENT}
     with_zeros = [
@@ -39,7 +62,8 @@ def _zeros_can_pay(problem: Problem, reduced: ReducedProblem, tables: Sequence[T
     present = (
         scope if absent.isdisjoint(scope) else set(scope) - absent for scope in compress(reduced.scopes, with_zeros)
     )
-    if not (tied := set().union(*(scope for scope in present if len(scope) > 1))):
+    in_clauses = np.flatnonzero(np.bincount(np.abs(clauses.items[np.repeat(clauses.lengths > 1, clauses.lengths)]))) - 1
+    if not (tied := set(in_clauses.tolist()).union(*(scope for scope in present if len(scope) > 1))):
         return False
     levels = [ABSENT if level == ABSENT or variable in tied else INNER for variable, level in enumerate(reduced.levels)]
     if INNER not in levels:
@@ -67,7 +91,7 @@ class Counting(Solver[SharedProblem]):
 
     def __init__(self, shared: SharedProblem, **limits: float) -> None:
         super().__init__(shared, **limits)
-        self.memory, self._problem = self.parameters.search_memory, shared.problem
+        self.memory, (self._problem, self._clauses) = self.parameters.search_memory, _clauses_apart(shared.problem)
         self._results: list[Answer | Exception | None] = []  # the thread leaves one when it ends
         self._native: Counter | None = None
         self._stop: Callable[[], object] = lambda: None
@@ -75,7 +99,11 @@ class Counting(Solver[SharedProblem]):
     @cached_property
     def _reduced(self) -> ReducedProblem:
         """Not the shared one: simplifying merges clauses into tables, and the counter has preprocessing of its own."""
-        return select(self._problem, ())
+        reduced = select(self._problem, ())
+        if not reduced.added:
+            return reduced
+        count = len(reduced.scopes) - len(reduced.added)  # it needs no table for a variable that is in none
+        return replace(reduced, scopes=reduced.scopes[:count], sources=reduced.sources[:count], added=())
 
     @cached_property
     def _maximised(self) -> list[int]:
@@ -111,7 +139,9 @@ class Counting(Solver[SharedProblem]):
             return False
         if self.parameters.eager_counter:
             return True
-        return (bool(maximised) or _zeros_can_pay(problem, reduced, tables)) and _fits(tables, self.budget.memory)
+        return (bool(maximised) or _zeros_can_pay(problem, reduced, tables, self._clauses)) and _fits(
+            tables, self.budget.memory
+        )
 
     def step(self, work: float) -> None:
         """The lower bound that it gives is the weight counted so far."""
@@ -136,7 +166,7 @@ class Counting(Solver[SharedProblem]):
 
     def _started(self) -> Counter:
         self._native = native = self._counter()
-        self.budget.spend(COSTS.search_table * len(self._reduced.scopes))
+        self.budget.spend(COSTS.search_table * len(self._reduced.scopes) + COSTS.clause * len(self._clauses))
         require_room_for_thread()
         thread = Thread(target=_run, args=(native, self._results), name="bucketwise-count", daemon=True)
         thread.start()
@@ -161,7 +191,8 @@ class Counting(Solver[SharedProblem]):
         goal = Goal.INTEGER if question.arithmetic is Arithmetic.INTEGERS else Goal.WEIGHT
         goal = Goal.SOLUTION if question.best else goal
         limits = self.budget.memory, settings.threads, self.parameters
-        return Counter(sizes, self._maximised, scopes, tables, asked, goal, *limits)
+        clauses = _given(self._clauses, self._problem.findings.states, len(sizes))
+        return Counter(sizes, self._maximised, scopes, tables, clauses.items, clauses.starts, asked, goal, *limits)
 
     def _outcome(self, answer: Answer) -> Outcome:
         question, sizes = self._problem.question, self._reduced.sizes

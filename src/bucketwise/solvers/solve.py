@@ -7,6 +7,7 @@ from dataclasses import replace
 from math import inf
 from typing import TYPE_CHECKING, Any
 
+from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.execution.running import eliminated, most_runs
 from bucketwise.engine.options import Settings
@@ -83,6 +84,8 @@ def quick_plan(
         return plan if runs * plan.forecast.estimated_seconds <= most else Draft(plan.reduced, plan.order, plan)
     if max(relaxed_tables(problem, settings, network).values(), default=0) > parameters.widest_plain_noisy_max:
         return unordered(select(problem))
+    if problem.model.clauses and COSTS.planned_table * len(problem.model.scopes) > max(most, parameters.direct_sum):
+        return unordered(select(problem))  # the counter takes the clauses as they are, and may end before an order does
     draft = drafted(problem, settings)
     if draft_seconds(question, draft) > most or isinstance(found := completed(problem, draft, settings), Refusal):
         return draft

@@ -13,7 +13,7 @@ from bucketwise.algebra.factors import Factor, Table
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.problems.problem import MAX, Problem, Question
 from bucketwise.errors import ImpossibleEvidence
-from bucketwise.models.automata import tables_of
+from bucketwise.models.automata import form_of, tables_of
 from bucketwise.models.constraints import Clause, ConstraintNetwork
 from bucketwise.models.costs import CostNetwork, entries_of
 from bucketwise.models.evidence import Constraint, Findings
@@ -77,7 +77,7 @@ def _masks(
     source = requirement.source
     if isinstance(source, Factor):
         found = Findings(len(sizes))
-        for scope, table in tables_of(source, model.indices(source.variables), found.auxiliary):
+        for scope, table in tables_of(form_of(source), model.indices(source.variables), found.auxiliary):
             found.multiply(scope, table if table.dtype == bool else table < math.inf)
     else:
         found = hard_findings(model, source.evidence if isinstance(source, Finding) else source, len(sizes))

@@ -1,0 +1,87 @@
+// The submodule bucketwise._native.reading. Its stub describes each name.
+#include <nanobind/stl/string_view.h>
+
+#include <cmath>
+
+#include "arrays.hpp"
+#include "reading/words.hpp"
+
+namespace bucketwise::reading {
+namespace {
+
+using Offsets = std::vector<std::int64_t>;
+
+template <class Number>
+auto flat(std::vector<Number>& values) {
+    const std::size_t count = values.size();
+    return to_numpy(std::move(values), {count});
+}
+
+auto rows(Offsets& values, std::size_t width) {
+    const std::size_t count = values.size() / width;
+    return to_numpy(std::move(values), {count, width});
+}
+
+// Reserving this many takes no memory that is not then filled, and a vector that grew would hold its entries twice.
+std::size_t most_words(std::string_view text, std::size_t start) {
+    std::size_t count = 1;
+    for (std::size_t at = start + 1; at < text.size(); ++at) count += (text[at - 1] <= ' ') & (text[at] > ' ');
+    return count;
+}
+
+nb::tuple numbers(std::string_view text, std::size_t start, bool whole) {
+    std::vector<double> values;
+    Offsets others;
+    values.reserve(most_words(text, start));
+    for (Words words(text, start); words.next();) {
+        const std::optional<double> value = whole ? words.whole() : words.number();
+        if (!value)
+            others.insert(others.end(),
+                          {std::int64_t(values.size()), std::int64_t(words.begin), std::int64_t(words.end)});
+        if (!value && !whole) break;
+        values.push_back(value.value_or(NAN));
+    }
+    return nb::make_tuple(flat(values), rows(others, 3));
+}
+
+nb::tuple clauses(std::string_view text, bool weighted, double most) {
+    std::vector<std::int32_t> literals;
+    std::vector<double> weights;
+    Offsets starts{0}, others, lines;
+    std::int64_t first = -1, fault = -1;
+    bool is_open = false;
+    literals.reserve(most_words(text, 0));
+    for (Words words(text, 0); words.next();) {
+        const std::int64_t begin = words.begin;
+        if (words.starts_line && words.initial() == '%') break;
+        if (const char letter = words.initial() | ' ';
+            words.starts_line && (letter == 'c' || letter == 'p' || letter == 'w')) {
+            words.take_line();
+            lines.insert(lines.end(), {begin, std::int64_t(words.end)});
+            continue;
+        }
+        if (first < 0) first = begin;
+        if (!std::exchange(is_open, true) && weighted) {
+            const std::optional<double> weight =
+                (words.initial() | ' ') == 'h' && words.end == words.begin + 1 ? INFINITY : words.whole();
+            if (!weight) others.insert(others.end(), {std::int64_t(weights.size()), begin, std::int64_t(words.end)});
+            weights.push_back(weight.value_or(NAN));
+            continue;
+        }
+        const double literal = words.number().value_or(NAN);
+        if (!(std::abs(literal) <= most) || literal != std::int32_t(literal)) fault = fault < 0 ? begin : fault;
+        else if (literal != 0) literals.push_back(std::int32_t(literal));
+        else starts.push_back(literals.size()), is_open = false;
+    }
+    return nb::make_tuple(flat(literals), flat(starts), flat(weights), rows(others, 3), rows(lines, 2), first, fault,
+                          is_open);
+}
+
+}  // namespace
+
+void bind(nb::module_ module) {
+    module.def("numbers", numbers);
+    module.def("clauses", clauses);
+}
+
+}  // namespace bucketwise::reading

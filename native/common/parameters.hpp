@@ -13,6 +13,7 @@ namespace bucketwise {
     ENTRY(double, stalled_local_share)   \
     ENTRY(double, stalled_from)          \
     ENTRY(bool, nodes_eliminate)         \
+    ENTRY(double, tabulated_noisy_or)    \
     ENTRY(double, counter_first_round)   \
     ENTRY(double, decomposition_share)   \
     ENTRY(double, cache_memory)          \

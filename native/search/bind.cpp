@@ -1,5 +1,6 @@
 // The submodule bucketwise._native.search. Its stub describes each name.
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -29,6 +30,18 @@ Input input_of(std::vector<int> sizes, std::vector<std::vector<int>> scopes, con
             throw std::invalid_argument("a table does not fit its scope");
     }
     return input;
+}
+
+using GivenNoisy = std::tuple<std::vector<int>, Array, double, int, std::vector<int>>;
+
+Input::Noisy noisy_of(const Input& input, const GivenNoisy& given) {
+    const auto& [inputs, terms, start, output, signs] = given;
+    std::size_t states = 0;
+    for (int variable : inputs) states += input.sizes.at(variable);
+    const bool sums_inputs = std::ranges::any_of(inputs, [&](int variable) { return input.summed[variable]; });
+    if (states != terms.size() || input.sizes.at(output) != int(signs.size()) || sums_inputs)
+        throw std::invalid_argument("a noisy-OR does not fit its variables");
+    return {inputs, {terms.data(), terms.data() + states}, start, output, signs};
 }
 
 int checked(const Decomposition& decomposition, int variable) {
@@ -65,10 +78,15 @@ void bind(nb::module_ module) {
             "__init__",
             [](Bound* self, std::vector<int> sizes, std::vector<std::vector<int>> scopes, std::vector<Array> tables,
                const std::vector<int>& summed, const std::vector<std::pair<int, int>>& assigned, bool scores,
-               std::size_t wanted, double to_beat, int threads, double memory, double seconds, nb::handle table) {
+               const std::vector<GivenNoisy>& noisy, std::vector<int> summed_first, std::size_t wanted, double to_beat,
+               int threads, double memory, double seconds, nb::handle table) {
                 const Parameters parameters = parameters_of(table);
                 Sources sources(std::move(tables));
                 Input input = input_of(std::move(sizes), std::move(scopes), sources, summed, assigned, scores);
+                for (const GivenNoisy& given : noisy) input.noisy.push_back(noisy_of(input, given));
+                for (int variable : summed_first)
+                    if (!input.summed.at(variable)) throw std::invalid_argument("only a summed variable can go first");
+                input.summed_first = std::move(summed_first);
                 new (self) Bound{std::move(sources), std::nullopt};
                 try {
                     const nb::gil_scoped_release unlocked;
@@ -79,8 +97,8 @@ void bind(nb::module_ module) {
                     throw;
                 }
             },
-            "sizes"_a, "scopes"_a, "tables"_a, "summed"_a, "assigned"_a, "scores"_a, "wanted"_a, "to_beat"_a,
-            "threads"_a, "memory"_a, "seconds"_a, "parameters"_a)
+            "sizes"_a, "scopes"_a, "tables"_a, "summed"_a, "assigned"_a, "scores"_a, "noisy"_a, "summed_first"_a,
+            "wanted"_a, "to_beat"_a, "threads"_a, "memory"_a, "seconds"_a, "parameters"_a)
         .def(
             "improve", [](Bound& self, double work, double seconds) { return self.search->improve(work, seconds); },
             "work"_a, "seconds"_a, nb::call_guard<nb::gil_scoped_release>())

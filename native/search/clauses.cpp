@@ -23,7 +23,7 @@ std::vector<int> first_propositions(const Network& network) {
 double Feasibility::bytes_for(const Network& network) {
     double bytes = 0;
     for (const Table& table : network.tables) {
-        const double* values = &network.values[table.first_value];
+        const double* values = network.values.data() + table.first_value;
         bytes += double(std::count(values, values + table.size, FORBIDDEN)) *
                  (BYTES_PER_CLAUSE + BYTES_PER_LITERAL * table.arity);
     }

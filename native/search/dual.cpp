@@ -10,12 +10,18 @@ namespace {
 
 constexpr int MOST_COMPARED_STATES = 32;  // of a summed variable; comparing each with each is quadratic
 
+thread_local NoisyMarginals noisy_marginals;  // working space, which a node would otherwise have to keep
+
 double rounded_down(double cost, double quantum) { return quantum > 0 ? std::floor(cost / quantum) * quantum : cost; }
 
 // The least that a table's cost rises from one state of a holder's variable to another, over the live states of the
 // others. Where `from` is forbidden and `to` is not, that is `if_freed`.
 double least_rise(const Network& network, const double* messages, const Holder& holder, int size, int from, int to,
                   double if_freed, Rooms& rooms) {
+    if (const Table& table = network.tables[holder.table]; table.noisy >= 0)
+        return holder.position == network.noisy[table.noisy].output
+                   ? least_output_rise(network, table, messages, from, to)
+                   : -FORBIDDEN;
     const auto [before, after] = other_messages(network, messages, holder, rooms);
     const double* values = &network.values[network.tables[holder.table].first_value];
     double least = FORBIDDEN;
@@ -97,7 +103,9 @@ void Dual::update(const Network& network, int variable, double cutoff, double qu
     int earlier = 0, later = 0;
     for (const Holder& holder : network.holding(variable)) {
         double* least = &marginals_[holder.message];
-        if (std::exchange(last_[holder.table], variable) != variable) {
+        if (const Table& table = network.tables[holder.table]; table.noisy >= 0) {
+            noisy_marginals.marginal(table, holder.position, least);
+        } else if (std::exchange(last_[holder.table], variable) != variable) {
             marginal(network, messages.data(), holder, size, least, minimum, rooms_);
             if constexpr (std::is_same_v<Minimum, Soft>)
                 for (int state = 0; quantum > 0 && state < size; ++state)
@@ -139,6 +147,7 @@ void Dual::update(const Network& network, int variable, double cutoff, double qu
 
 void Dual::sweep(const Network& network, double cutoff, double quantum, double temperature) {
     if (std::exchange(softened_, temperature > 0) && temperature == 0) std::ranges::fill(last_, -1);
+    if (!network.noisy.empty()) noisy_marginals.begin(network, messages.data(), forward_);
     const auto pass = [&](auto minimum) {
         for (int turn = 0, count = network.count(); turn < count && bound < FORBIDDEN; ++turn) {
             const int variable = forward_ ? turn : count - 1 - turn;
@@ -196,6 +205,7 @@ States Dual::rounded(const Network& network) const {
     std::vector<double> held = messages, costs, least;
     Rooms rooms;
     States states(network.count());
+    if (!network.noisy.empty()) noisy_marginals.begin(network, held.data(), forward_);
     for (int turn = 0, count = network.count(); turn < count; ++turn) {
         const int variable = forward_ ? turn : count - 1 - turn, first = network.first_state[variable],
                   size = network.size(variable);
@@ -203,7 +213,9 @@ States Dual::rounded(const Network& network) const {
         for (int state = 0; state < size; ++state)
             costs[state] = beliefs[first + state] == FORBIDDEN ? FORBIDDEN : own_[first + state];
         for (const Holder& holder : network.holding(variable)) {
-            marginal(network, held.data(), holder, size, least.data(), Hard(), rooms);
+            if (const Table& table = network.tables[holder.table]; table.noisy >= 0)
+                noisy_marginals.marginal(table, holder.position, least.data());
+            else marginal(network, held.data(), holder, size, least.data(), Hard(), rooms);
             if (std::ranges::min(least) == FORBIDDEN) continue;
             for (int state = 0; state < size; ++state) costs[state] += least[state];
         }

@@ -29,7 +29,9 @@ std::vector<char> only(const Network& network, const States& states) {
 
 void Descent::step(const Node& base, Incumbents& incumbents, BranchAndBound& searcher) {
     const auto due = [](const Record& record) { return record.work - 0.7 * record.at_success; };
-    const bool anneals = incumbents.least() == FORBIDDEN || due(annealing_) < due(neighbourhoods_);
+    const bool is_tabular = base.network.noisy.empty();  // annealing reads the tables' entries
+    if (!is_tabular && incumbents.least() == FORBIDDEN) return searcher.add_work(searcher.step_work);
+    const bool anneals = is_tabular && (incumbents.least() == FORBIDDEN || due(annealing_) < due(neighbourhoods_));
     const double work = searcher.work(), cutoff = incumbents.cutoff();
     anneals ? anneal(base, incumbents, searcher) : free_neighbourhood(base, incumbents, searcher);
     Record& record = anneals ? annealing_ : neighbourhoods_;
@@ -40,7 +42,7 @@ void Descent::step(const Node& base, Incumbents& incumbents, BranchAndBound& sea
 void LocalSearch::step(const Node& base, Incumbents& incumbents, BranchAndBound& searcher) {
     const double patience = STALLED_MOVES * move_work(base, searcher);
     const double stalled = descent_.work() - 2 * descent_.work_at_success() - patience;
-    if (incumbents.least() == FORBIDDEN || rivals_work_ >= 2 * stalled)
+    if (incumbents.least() == FORBIDDEN || rivals_work_ >= 2 * stalled || !base.network.noisy.empty())
         return descent_.step(base, incumbents, searcher);
 
     const double work = searcher.work();

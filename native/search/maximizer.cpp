@@ -60,7 +60,9 @@ std::shared_ptr<Node> Maximizer::without_zeros(std::shared_ptr<Node> node) {
         std::vector<char> allowed;
         for (double belief : zeros.beliefs) allowed.push_back(belief < FORBIDDEN);
         // The runners-up differ in the eliminated variables too, and only the tree lists those.
-        node = searcher.reduced(*node, {allowed, {}, precision_.whole, wanted_ > 1, round == 0});
+        node = searcher.reduced(
+            *node, {allowed, std::span(input_.summed_first).first(round == 0 ? input_.summed_first.size() : 0),
+                    precision_.whole, wanted_ > 1, round == 0});
     }
     return node;
 }

@@ -11,6 +11,8 @@ namespace {
 constexpr double RELATIVE_TIE = 0x1p-43, LOGARITHMS_TIE = 1e-11;
 constexpr double FINE_QUANTUM = 0x1p-12, FINE_BELOW = 0x1p38, EXACT_BELOW = 0x1p53;
 
+constexpr double NOISY_AXIS_WORK = 250;
+
 // Neumaier's compensated sum.
 struct Total {
     double sum = 0, lost = 0;
@@ -22,6 +24,32 @@ struct Total {
     }
     double value() const { return sum + lost; }
 };
+
+NoisyOr::State output_state(int sign) { return NoisyOr::State::of_output(sign <= 0, sign >= 0); }
+
+void import_noisy(const Input& input, const Input::Noisy& given, Network& network) {
+    NoisyOr rule{given.start, {}, -1, {}};
+    std::vector<std::pair<int, const double*>> terms;  // of each free variable
+    const double* first = given.terms.data();
+    for (int variable : given.inputs) {
+        if (network.size(variable) > 1) terms.emplace_back(variable, first);
+        else rule.start += first[std::max(input.assigned[variable], 0)];
+        first += input.sizes[variable];
+    }
+    if (const int state = input.assigned[given.output]; state >= 0)
+        rule.finish = rule.ends(output_state(given.signs[state]));
+    else terms.emplace_back(given.output, nullptr);
+    std::ranges::sort(terms);
+    std::vector<int> scope;
+    for (const auto& [variable, own] : terms) {
+        if (!own) rule.output = int(scope.size());
+        scope.push_back(variable);
+        for (int state = 0; state < network.size(variable); ++state)
+            rule.states.push_back(own ? NoisyOr::State::of_cause(own[state]) : output_state(given.signs[state]));
+    }
+    if (scope.empty()) network.constant += rule.cost(0, rule.finish);
+    else network.add_noisy(scope, std::move(rule));
+}
 
 }  // namespace
 
@@ -39,6 +67,12 @@ void Network::add_table(std::span<const int> scope, std::span<const double> cost
     values.insert(values.end(), costs.begin(), costs.end());
 }
 
+void Network::add_noisy(std::span<const int> scope, NoisyOr rule) {
+    tables.push_back({int(axes.size()), int(scope.size()), 0, 0, int(noisy.size())});
+    axes.insert(axes.end(), scope.begin(), scope.end());
+    noisy.push_back(std::move(rule));
+}
+
 void Network::index() {
     first_holder.assign(count() + 2, 0);
     first_message.assign(axes.size() + 1, 0);
@@ -54,6 +88,7 @@ void Network::index() {
         for (int position = 0; position < table.arity; ++position) {
             const int axis = table.first_axis + position, variable = axes[axis];
             after /= size(variable);
+            if (table.noisy >= 0) before = position > 0 ? 2 : 1, after = position + 1 < table.arity ? 2 : 1;
             holders[first_holder[variable + 1]++] = {number, position, first_message[axis], before, after};
             before *= size(variable);
         }
@@ -67,22 +102,43 @@ std::size_t Network::offset(const Table& table, const States& states) const {
     return table.first_value + at;
 }
 
+double Network::cost(const Table& table, const States& states) const {
+    if (table.noisy < 0) return values[offset(table, states)];
+    const NoisyOr& rule = noisy[table.noisy];
+    double sum = 0, own = 0;
+    NoisyOr::Ends ends = rule.finish;
+    for (int axis = table.first_axis; axis < table.first_axis + table.arity; ++axis) {
+        const auto& state = rule.states[first_message[axis] - first_message[table.first_axis] + states[axes[axis]]];
+        sum += state.term, own += state.cost;
+        if (axis - table.first_axis == rule.output) ends = rule.ends(state);
+    }
+    return own + rule.cost(sum, ends);
+}
+
+bool Network::is_in_noisy(int variable) const {
+    return !noisy.empty() && std::ranges::any_of(holding(variable),
+                                                 [&](const Holder& holder) { return tables[holder.table].noisy >= 0; });
+}
+
 double Network::cost(const States& states) const {
     Total total{constant};
     for (int variable = 0; variable < count(); ++variable) total.add(unary[first_state[variable] + states[variable]]);
-    for (const Table& table : tables) total.add(values[offset(table, states)]);
+    for (const Table& table : tables) total.add(cost(table, states));
     return total.value();
 }
 
 double Network::sweep_work() const {
     double work = 50 + 10.0 * count() + 8.0 * axes.size() + first_message.back();
-    for (const Table& table : tables) work += 0.4 * (table.arity - 1) * table.size;
+    for (const Table& table : tables)
+        work += 0.4 * (table.arity - 1) * table.size + (table.noisy >= 0) * NOISY_AXIS_WORK * table.arity;
     return work;
 }
 
 std::size_t Network::bytes() const {
-    return sizeof(Network) + 8 * (values.size() + unary.size()) + 13 * names.size() + sizeof(Table) * tables.size() +
-           (sizeof(Holder) + 8) * axes.size();
+    std::size_t rules = 0;
+    for (const NoisyOr& rule : noisy) rules += sizeof(NoisyOr) + sizeof(NoisyOr::State) * rule.states.size();
+    return rules + sizeof(Network) + 8 * (values.size() + unary.size()) + 13 * names.size() +
+           sizeof(Table) * tables.size() + (sizeof(Holder) + 8) * axes.size();
 }
 
 std::vector<std::vector<int>> Network::components() const {
@@ -120,7 +176,8 @@ Network Network::part(const std::vector<int>& component) const {
             renamed.clear();
             for (int other : scope(table))
                 renamed.push_back(int(std::ranges::lower_bound(component, other) - component.begin()));
-            result.add_table(renamed, {&values[table.first_value], table.size});
+            if (table.noisy >= 0) result.add_noisy(renamed, noisy[table.noisy]);
+            else result.add_table(renamed, {&values[table.first_value], table.size});
         }
     result.index();
     return result;
@@ -147,6 +204,13 @@ double Input::value(const States& states) const {
         std::size_t at = 0;
         for (int variable : scopes[table]) at = at * sizes[variable] + states[variable];
         total.add(scores ? tables[table][at] : std::log(tables[table][at]));
+    }
+    for (const Noisy& rule : noisy) {
+        double sum = 0;
+        for (std::size_t first = 0; int input : rule.inputs)
+            sum += rule.terms[first + states[input]], first += sizes[input];
+        const NoisyOr plain{rule.start, {}, -1, {}};
+        total.add(-plain.cost(sum, plain.ends(output_state(rule.signs[states[rule.output]]))));
     }
     return total.value();
 }
@@ -199,13 +263,15 @@ Network imported(const Input& input, double& shift) {
             for (std::size_t state = 0; state < costs.size(); ++state)
                 network.unary[network.first_state[scope[0]] + state] += costs[state];
     }
+    for (const Input::Noisy& rule : input.noisy) import_noisy(input, rule, network);
     network.index();
     shift = shifts.value();
     return network;
 }
 
 Precision precision_of(const Network& network, bool scores) {
-    Precision precision{0, !network.has_sums, scores ? 0 : LOGARITHMS_TIE, 0};
+    const bool is_tabular = !network.has_sums && network.noisy.empty();
+    Precision precision{0, is_tabular, scores ? 0 : LOGARITHMS_TIE, 0};
     std::uint64_t divisor = 0;
     double least = FORBIDDEN;
     const auto scan = [&](const double* costs, std::size_t count) {
@@ -222,13 +288,13 @@ Precision precision_of(const Network& network, bool scores) {
     };
     for (int variable = 0; variable < network.count(); ++variable)
         scan(&network.unary[network.first_state[variable]], network.size(variable));
-    for (const Table& table : network.tables) scan(&network.values[table.first_value], table.size);
+    for (const Table& table : network.tables) scan(network.values.data() + table.first_value, table.size);
 
     const auto is_multiple = [&](double cost) {
         return cost == FORBIDDEN || std::abs(std::remainder(cost, least)) <= cost * RELATIVE_TIE;
     };
     if (precision.whole) precision.step = double(std::max<std::uint64_t>(divisor, 1));
-    else if (!network.has_sums && std::ranges::all_of(network.unary, is_multiple) &&
+    else if (is_tabular && std::ranges::all_of(network.unary, is_multiple) &&
              std::ranges::all_of(network.values, is_multiple))
         precision.step = least;
     return precision;

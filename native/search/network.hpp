@@ -3,14 +3,24 @@
 // A weight w is the cost -log w. A summed variable is one whose weights are added before the least total is taken.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <limits>
 #include <span>
 #include <vector>
 
+#include "search/noisy_or.hpp"
+
 namespace bucketwise::search {
 
 constexpr double FORBIDDEN = std::numeric_limits<double>::infinity();
+
+// The cost of two weights together.
+inline double cost_of_sum(double one, double other) {
+    const auto [least, larger] = std::minmax(one, other);
+    return larger == FORBIDDEN ? least : least - std::log1p(std::exp(least - larger));
+}
 
 using States = std::vector<int>;                // one for each variable of a network
 using Domains = std::vector<std::vector<int>>;  // some states for each variable, in ascending order
@@ -18,6 +28,7 @@ using Domains = std::vector<std::vector<int>>;  // some states for each variable
 struct Table {
     int first_axis, arity;
     std::size_t first_value, size;
+    int noisy = -1;  // its place among the noisy-ORs, if it is one. It then has no values
 };
 
 // A table as one of its variables sees it: an array [before][the variable's states][after].
@@ -27,7 +38,7 @@ struct Holder {
     int before, after;
 };
 
-// Each scope has two variables or more, in ascending order.
+// Each scope is in ascending order, and that of a table of values has two variables or more.
 struct Network {
     int count() const { return int(names.size()); }
     int size(int variable) const { return first_state[variable + 1] - first_state[variable]; }
@@ -38,10 +49,13 @@ struct Network {
 
     void add_variable(int name, bool is_summed, std::span<const double> costs);
     void add_table(std::span<const int> scope, std::span<const double> costs);
+    void add_noisy(std::span<const int> scope, NoisyOr rule);
     void index();  // call it after the last table is added
 
     std::size_t offset(const Table& table, const States& states) const;
+    double cost(const Table& table, const States& states) const;
     double cost(const States& states) const;
+    bool is_in_noisy(int variable) const;
     double sweep_work() const;  // of one pass over all tables. All work is counted in units of about a nanosecond
     std::size_t bytes() const;
 
@@ -58,6 +72,7 @@ struct Network {
     std::vector<Table> tables;
     std::vector<int> axes;
     std::vector<double> values;
+    std::vector<NoisyOr> noisy;
 
     std::vector<int> first_holder, first_message;  // by variable, and by axis
     std::vector<Holder> holders;
@@ -80,12 +95,23 @@ struct Precision {
 
 // A problem as it is given: tables of weights that multiply, or of scores that add, with the largest total wanted.
 struct Input {
+    // An effect is absent with probability exp(-start - a term for the state of each input).
+    struct Noisy {
+        std::vector<int> inputs;
+        std::vector<double> terms;  // end to end
+        double start;
+        int output;
+        std::vector<int> signs;  // for each state of `output`: whether the effect is absent (-1), present (1) or either
+    };
+
     std::vector<int> sizes;
     std::vector<std::vector<int>> scopes;
     std::vector<std::span<const double>> tables;
     std::vector<char> summed;
     States assigned;  // -1 for a free variable
     bool scores = false;
+    std::vector<Noisy> noisy = {};
+    std::vector<int> summed_first = {};  // these summed variables are eliminated before the search, in this order
 
     double value(const States& states) const;  // a natural logarithm, or a score
 };

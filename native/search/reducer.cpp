@@ -26,9 +26,10 @@ void extend(std::vector<int>& offsets, int size, int stride) {
 
 Network Reducer::reduce(const Network& network, const Dual& dual, const Reduction& how, ReductionRecord& record) {
     network_ = &network, record_ = &record, how_ = how;
-    used_ = 0, tables_.clear(), axes_.clear(), touched_.clear();
+    used_ = 0, tables_.clear(), axes_.clear(), touched_.clear(), noisy_.clear();
+    in_noisy_.assign(network.count(), 0);
     if (load_variables(dual)) {
-        for (const Table& table : network.tables) load_table(table, dual);
+        for (const Table& table : network.tables) table.noisy < 0 ? load_table(table, dual) : load_noisy(table, dual);
         for (int table = 0; table < int(tables_.size()); ++table)
             if (tables_[table].changed) settle(table);
         for (int variable : how.order)
@@ -42,6 +43,7 @@ Network Reducer::reduce(const Network& network, const Dual& dual, const Reductio
             }
             touched_.clear();
         }
+        for (Noisy& noisy : noisy_) sum_output(noisy);
     }
     work += 500 + 40.0 * network.count() + 15.0 * network.axes.size() + 1.5 * used_;
     if (constant_ < FORBIDDEN) return compacted();
@@ -115,7 +117,11 @@ void Reducer::load_table(const Table& table, const Dual& dual) {
         else
             for (int place = 0; place < size; ++place) out[place] = in[live[place]] + added + message[live[place]];
     }
+    keep(entry);
+}
 
+// The newest table joins the others, or else its variable's costs or the constant.
+void Reducer::keep(const Entry& entry) {
     if (entry.arity >= 2) {
         for (int variable : scope(entry)) holders_[variable].push_back(int(tables_.size()));
         tables_.push_back(entry);
@@ -233,7 +239,7 @@ bool Reducer::gather_scope(int variable, double most) {
 
 bool Reducer::is_cheap(int variable, bool may_grow) {
     const bool summed = network_->summed[variable];
-    if ((how_.only_sums && !summed) || holders_[variable].size() > MOST_TABLES) return false;
+    if ((how_.only_sums && !summed) || in_noisy_[variable] || holders_[variable].size() > MOST_TABLES) return false;
     double total = 0, largest = 1;
     for (int table : holders_[variable])
         total += double(tables_[table].size), largest = std::max(largest, double(tables_[table].size));
@@ -319,6 +325,7 @@ Network Reducer::compacted() {
     result.values.reserve(values), result.axes.reserve(axes_.size()), result.tables.reserve(tables_.size());
     for (const Entry& table : tables_)
         if (table.alive) result.add_table(scope(table), {&values_[table.first_value], table.size});
+    for (Noisy& noisy : noisy_) result.add_noisy(noisy.scope, std::move(noisy.rule));
     for (int& variable : result.axes) variable = others_[variable];
     result.constant = constant_;
     result.index();

@@ -22,15 +22,25 @@ public:
     Network reduce(const Network& network, const Dual& dual, const Reduction& how, ReductionRecord& record);
 
     double work = 0;
-    bool is_sparing = false;  // it eliminates almost nothing of its own accord
+    bool is_sparing = false;    // it eliminates almost nothing of its own accord
+    double most_tabulated = 0;  // a noisy-OR with no more entries becomes a table
 
 private:
     struct Entry : Table {
         bool alive, changed;
     };
 
+    struct Noisy {
+        std::vector<int> scope;
+        NoisyOr rule;
+    };
+
     bool load_variables(const Dual& dual);
     void load_table(const Table& table, const Dual& dual);
+    void keep(const Entry& entry);
+    void load_noisy(const Table& table, const Dual& dual);
+    void tabulate(const Noisy& noisy);
+    void sum_output(Noisy& noisy);
     void settle(int table);
     bool drop_axis(int table, int position);
     void retire(int table);
@@ -55,6 +65,8 @@ private:
     std::vector<double> unary_, values_;
     std::size_t used_ = 0;  // of `values_`
     std::vector<Entry> tables_;
+    std::vector<Noisy> noisy_;
+    std::vector<int> in_noisy_;  // for each variable, how many of those hold it. Such a variable is not eliminated
     std::vector<int> axes_;
     std::vector<std::vector<int>> holders_;
     std::vector<int> touched_, scope_, outer_, inner_, others_;

@@ -99,7 +99,9 @@ bool BranchAndBound::settle_components(Node& node, Incumbents& incumbents, std::
             lost = std::min(lost, node.dual.bound);
             return false;
         }
-        if (count < node.narrow_below && parameters.nodes_eliminate) {
+        const bool has_noisy =
+            std::ranges::any_of(component, [&](int variable) { return network.is_in_noisy(variable); });
+        if (count < node.narrow_below && parameters.nodes_eliminate && !has_noisy) {
             const double entries = std::min({NARROW_SWEEPS * patience * work * count, MOST_STEP_WORK / 4, room});
             const double reached = orders_.append(network, component, entries, order);
             if (reached == 1) continue;
@@ -147,7 +149,7 @@ double BranchAndBound::merit(const Node& node, int variable, double gap) const {
         double sum = 0, count = 0;
         for (std::size_t at = 0; at < table.size; at += table.size / SAMPLED_ENTRIES | 1)
             sum += std::clamp(network.values[table.first_value + at], 0.0, gap), ++count;
-        held += sum / count / gap;
+        held += table.noisy >= 0 ? 1 : sum / count / gap;
     }
     const double doubt = (plausible - 1) / (live - 1);
     const auto& [first, second] = gains_[network.names[variable]];

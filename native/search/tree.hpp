@@ -73,7 +73,7 @@ class BranchAndBound {
 public:
     BranchAndBound(int names, Memory& memory, std::uint64_t seed, const Parameters& table)
         : parameters(table), step_work(table.search_step / WORK_SECONDS), random{seed}, memory_(memory), gains_(names) {
-        reducer_.is_sparing = !table.nodes_eliminate;
+        reducer_.is_sparing = !table.nodes_eliminate, reducer_.most_tabulated = table.tabulated_noisy_or;
     }
 
     // Depth first, until the stack is empty or `work` has been done. Returns the least bound of what it had to give up

@@ -114,9 +114,10 @@ def test_a_value_to_beat_hides_nothing_above_it(rng):
     model = bw.CostNetwork(*random_tables(rng, rng.choice([[0, 4, 8], [0, 0.5], [0.25, 1.1, 3.7]])))
     problem = optimum_problem(model)
     best = all_values(problem)[0].max()
-    solver = alone(BranchAndBound, model, problem, best - rng.choice([1e-6, 0.3, 4]), parameters=SEARCH)
-    solver.step(60)
-    assert solver.shared.answer.value == pytest.approx(best)
+    job = alone(BranchAndBound, model, problem, parameters=SEARCH).job
+    search = job.started(1, 1e9, math.inf, best - rng.choice([1e-6, 0.3, 4]))
+    search.improve(60, math.inf)
+    assert (search.is_solved, search.best()[0][0]) == (True, pytest.approx(best))
 
 
 def test_idle_threads_leave_a_problem_without_variables_alone():

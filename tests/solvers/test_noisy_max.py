@@ -8,16 +8,18 @@ import numpy as np
 import oracle
 import pytest
 from hypothesis import given
-from routes import ticking
+from routes import SEARCH_ONLY, ticking
 from strategies import as_chain, random_evidence, randoms
 
 import bucketwise as bw
 from bucketwise.engine.parameters import Parameters
 from bucketwise.models.chains import NoisyMax
 
-PLAIN = ("Elimination", "BranchAndBound", "Counting", "Conditioning")
-# Even the smallest table is relaxed, with lists so short that the bounds must do the work.
-RELAXED = Parameters(deferred=PLAIN, narrow_noisy_max=1, list_growth=2, spare_assignments=1)
+# The search alone answers, and keeps even the smallest table whole.
+WHOLE = SEARCH_ONLY._replace(narrow_noisy_max=1, tabulated_noisy_or=1, deferred=("Elimination", "RoundedSums"))
+ROUNDED = Parameters(
+    narrow_noisy_max=1, spare_assignments=1, list_growth=1, deferred=("Elimination", "BranchAndBound", "Counting")
+)
 
 
 def random_noisy_network(rng):
@@ -43,16 +45,17 @@ def random_noisy_network(rng):
 
 
 @pytest.mark.parametrize("task", ["mpe", "mmap"])
-@pytest.mark.parametrize("simplified", [False, True])
+@pytest.mark.parametrize("way", ["search", "search and eliminate", "rounded"])
 @given(rng=randoms)
-def test_the_search_agrees_with_enumeration(task, simplified, rng):
+def test_each_solver_agrees_with_enumeration(task, way, rng):
     model = random_noisy_network(rng)
     evidence, k = random_evidence(rng, model, 0.1), rng.choice([1, 1, 2, 5, 1000])
     for factor in model.factors:
         if isinstance(factor, NoisyMax) and rng.random() < 0.6:
             evidence[factor.names[-1]] = rng.choice(factor.variables[-1].states)
     asked = None if task == "mpe" else rng.sample(model.names, rng.randint(2, len(model.names)))
-    parameters = RELAXED._replace(few_leaves=rng.choice([0, 9]), simplify=simplified)
+    parameters = WHOLE._replace(tabulated_noisy_or=rng.choice([1, 1, 8]), nodes_eliminate=way != "search")
+    parameters = ROUNDED._replace(simplify=rng.random() < 0.5) if way == "rounded" else parameters
     if not oracle.probability(model, evidence):
         with pytest.raises(bw.ImpossibleEvidence):
             bw.explanations(model, evidence, k, variables=asked, parameters=parameters)
@@ -169,7 +172,7 @@ def test_a_two_layer_network():
 
 
 @given(rng=randoms)
-def test_naming_the_strongest_causes_agrees_with_enumeration(rng):
+def test_several_positive_findings_agree_with_enumeration(rng):
     causes = [bw.Variable(f"c{n}", rng.choice([2, 2, 3])) for n in range(5)]
     palette = rng.choice([[0, 1, 1, 2], [0.02, 0.3, 0.7, 1.3, 4.1], [1e-9, 1e-3, 1, 5]])
 
@@ -185,8 +188,7 @@ def test_naming_the_strongest_causes_agrees_with_enumeration(rng):
         evidence[child.name] = rng.choice(child.states[1:])
     model, k = bw.BayesianNetwork(factors), rng.choice([1, 4, 1000])
     if oracle.probability(model, evidence):
-        parameters = RELAXED._replace(deferred=(*PLAIN, "Tightening", "SlopedTightening"))
-        found = bw.explanations(model, evidence, k, parameters=parameters)
+        found = bw.explanations(model, evidence, k, parameters=rng.choice([WHOLE, ROUNDED]))
         oracle.check_explanations(model, evidence, None, k, found)
 
 
@@ -203,7 +205,7 @@ def test_dozens_of_positive_findings():
 def test_many_unobserved_findings_are_maximised_too():
     model, evidence = two_layers(random.Random(4), 16, 14, 13), {"f0": 1, "f1": 1, "f2": 0}
     plain = bw.explanations(bw.MarkovNetwork([bw.Factor(f.variables, f.values) for f in model.factors]), evidence, 20)
-    found = bw.explanations(model, evidence, 20, parameters=Parameters(deferred=PLAIN))
+    found = bw.explanations(model, evidence, 20, parameters=SEARCH_ONLY)
     assert [each.assignment for each in found] == [each.assignment for each in plain]
     assert found.posteriors == pytest.approx(plain.posteriors)
 
@@ -213,3 +215,55 @@ def test_what_is_out_of_reach_is_refused():
     with pytest.raises(bw.TooLarge, match="no proof within 1 min") as stopped:
         bw.mpe(model, dict.fromkeys(model.names[150:], 1), clock=ticking(0.5))
     assert stopped.value.interval.log10_lower < stopped.value.interval.log10_upper
+
+
+def test_a_rest_that_only_elimination_solves():
+    """A grid of tables is far beyond the search's bound. The alarm is explained by the best of its single causes."""
+    rng, cells = (
+        np.random.default_rng(1),
+        {at: bw.Variable(f"x{at}", 2) for at in itertools.product(range(12), repeat=2)},
+    )
+    scopes = [[*(cells[at] for at in ((i - 1, j), (i, j - 1)) if at in cells), x] for (i, j), x in cells.items()]
+    grid = bw.BayesianNetwork([bw.Factor(s, rng.dirichlet([1, 1], 2 ** (len(s) - 1)).ravel()) for s in scopes])
+    usual = bw.mpe(grid).assignment
+    causes = {cell: {str(1 - int(usual[cell.name])): 0.9} for cell in list(cells.values())[::4]}
+    model = grid.with_table(bw.noisy_or(bw.Variable("alarm", 2), causes, 1e-9))
+    found = [
+        bw.mpe(model, {"alarm": 1}, parameters=each)
+        for each in (ROUNDED._replace(list_growth=2), Parameters(deferred=("RoundedSums",)))
+    ]
+    single = max(bw.mpe(grid, {cell: next(iter(state))}).log10 for cell, state in causes.items())
+    assert found[0].log10 == pytest.approx(found[1].log10, abs=1e-9)
+    assert single + math.log10(0.9) - 1e-9 <= found[0].log10 <= single
+
+
+@given(rng=randoms)
+def test_a_dozen_causes_agree_with_elimination_of_the_written_out_tables(rng):
+    """Hulls get many points here, and some weights are too small for the search to multiply."""
+    palette = rng.choice([[0.02, 0.3, 0.7, 1.3], [1e-3, 0.01, 0.02], [0, 1e-90, 1e-40, 1]])
+
+    def rows(count, size):
+        weights = np.array([[1, *(rng.choice(palette) * rng.random() for _ in range(size - 1))] for _ in range(count)])
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    causes = [bw.Variable(f"c{n}", rng.choice([2, 2, 2, 3])) for n in range(11)]
+    scopes = [[*rng.sample(causes[:n], min(n, rng.randrange(2))), cause] for n, cause in enumerate(causes)]
+    factors = [bw.Factor(s, rows(s[0].size if s[1:] else 1, s[-1].size).ravel() + 1e-3) for s in scopes]
+    for child in (bw.Variable(f"f{n}", rng.choice([2, 2, 3])) for n in range(3)):
+        effects = {cause: rows(cause.size, child.size) for cause in rng.sample(causes, 8)}
+        factors.append(as_chain(bw.noisy_max(child, effects, rows(1, child.size)[0])))
+    kind = rng.choice([bw.BayesianNetwork, bw.MarkovNetwork])
+    model, plain = kind(factors), kind([bw.Factor(each.variables, each.values) for each in factors])
+    evidence = {"f0": rng.choice(["1", {"0": 1, "1": 50}, {"0": 9, "1": 1}]), "f1": rng.choice(["1", None])}
+    asked, k = rng.choice([None, rng.sample(model.names, 10)]), rng.choice([1, 8])
+    due = [each.log10 for each in bw.explanations(plain, evidence, k, variables=asked, order="min-fill")]
+    for parameters in (WHOLE._replace(nodes_eliminate=True), ROUNDED._replace(list_growth=2)):
+        found = bw.explanations(model, evidence, k, variables=asked, parameters=parameters)
+        assert [each.log10 for each in found] == pytest.approx(due, abs=1e-9)
+
+
+def test_summed_causes_that_several_findings_share():
+    model = two_layers(random.Random(3), 30, 4, 20)
+    evidence, asked = dict.fromkeys(model.names[30:], 1), model.names[:30:2]
+    due = bw.marginal_map(model, asked, evidence, parameters=Parameters(search=False))
+    assert bw.marginal_map(model, asked, evidence, parameters=SEARCH_ONLY).log10 == pytest.approx(due.log10, abs=1e-9)

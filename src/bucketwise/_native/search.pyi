@@ -32,6 +32,8 @@ class Maximizer:
         summed: Sequence[int],
         assigned: Sequence[tuple[int, int]],
         scores: bool,
+        noisy: Sequence[tuple[Sequence[int], Table, float, int, Sequence[int]]],
+        summed_first: Sequence[int],
         wanted: int,
         to_beat: float,
         threads: int,
@@ -45,6 +47,8 @@ class Maximizer:
             summed: The variables that are summed out before the others are maximised.
             assigned: Variables, each with its state.
             scores: Whether the tables add. Otherwise they multiply.
+            noisy: More functions, each a `NoisyOr` of `engine/problems/noisy_max.py`.
+            summed_first: Summed variables, in no noisy-OR, to eliminate in this order before the search begins.
             wanted: How many of the best assignments to find.
             to_beat: Only assignments above this value count.
         """

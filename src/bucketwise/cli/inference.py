@@ -120,12 +120,13 @@ def plan(request: Request) -> Reply:
 
     args, asked = request.args, request.variables or None
     cost = bw.plan(request.model, args.task, request.evidence, variables=asked, cases=args.cases, **request.options)
+    search = ", apart from a search, which has no forecast" if cost.fits else ", but a search may prove the answer"
     rows = [
         ("peak memory", bytes_text(cost.peak_bytes)),
         ("operations", count_text(cost.operations)),
         ("estimated time", seconds_text(cost.estimated_seconds)),
         ("slices", count_text(cost.slices)),
-        ("within the limits", "yes" if cost.fits else "no" + ", but a search may prove the answer" * cost.needs_search),
+        ("within the limits", ("yes" if cost.fits else "no") + search * cost.needs_search),
     ]
     return Reply(lambda: asdict(cost), lambda: [Sheet(("induced width", str(cost.induced_width)), rows, len(rows))])
 

@@ -52,9 +52,7 @@ class CostModel:
     # Bounds and samplers. A sampler starts from these, and times itself wherever it may use the clock.
     swept_entry: float = 0.6e-9  # in a sweep of dual decomposition: for each entry of a table and each of its axes
     swept_axis: float = 20e-9  # and for each axis as such
-    relaxed_table: float = 20e-6  # building and planning one, in the relaxation of a wide noisy table
-    relaxed_entry: float = 2e-9
-    assigned_variable: float = 1e-6  # in a query that values one assignment
+    rounded_link: float = 30e-6  # making one link of a chain that rounds the sum of a noisy-OR
     proposal_entry: float = 30e-9  # of a mini-bucket, in one pass that tightens a sampler's proposal
     stage_table: float = 50e-6  # preparing one table for a stage of sampling
     particle_read: float = 1.3e-9  # a particle's read of one entry

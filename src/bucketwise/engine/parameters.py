@@ -104,16 +104,12 @@ class Parameters(NamedTuple):
     setup_passes: float = 4  # preparing it takes this many times as long as simplifying alone
 
     # Maxima over the parents of noisy-MAX tables.
-    narrow_noisy_max: float = 1 << 8  # a table with no more combinations of maximised parents is not relaxed
-    widest_plain_noisy_max: float = 1 << 36  # with more, relaxations get a head start over elimination,
-    relaxation_head_start: float = 0.1  # which is at least this long. On a large model it covers the `flat_rounds`,
-    most_head_start: float = 0.25  # but grows to no more than this fraction of the time limit
-    plain_search_share: float = 0.5  # for branch and bound on the problem as it is, beside the relaxations
-    flat_rounds: float = 4  # rounds without slopes settle most problems, so they go first
-    strongest_head_start: float = 0.005  # for each pair of tables: the more there are, the wider the other relaxations
-    spare_assignments: int = 16  # the shortest list has this many more than are wanted
-    few_leaves: int = 5  # each maximised leaf doubles the tables, so more than these are first summed out
-    list_growth: int = 8
+    narrow_noisy_max: float = 1 << 8  # with more combinations of maximised parents, the search keeps a table whole
+    widest_plain_noisy_max: float = 1 << 20  # with more than these, it also begins before an order is sought
+    rounded_order_gain: float = 10  # planning may shorten a run with rounded sums this many times
+    spare_assignments: int = 64  # their first list has this many more than are wanted,
+    list_growth: int = 4  # and each later one this many times as many
+    tabulated_noisy_or: float = 64  # a node of the search writes out a noisy-OR that has this many entries left
 
     # Influence diagrams.
     first_policy_limit: float = 0.05  # each method first tries the programs that are no longer than this,

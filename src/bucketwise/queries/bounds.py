@@ -140,7 +140,7 @@ def _intervals(model: Any, problem: Problem, settings: Settings, i_bound: int | 
     settings = replace(settings, budget=settings.budget.restarted())
     with suppress(TooLarge):
         check_empty_rows(model, problem, settings.within(limit=min(1, settings.budget.limit / 4)))
-    for found in brackets(with_settled_rules(problem), settings, i_bound, model):
+    for found in brackets(with_settled_rules(problem), settings, i_bound):
         if found.upper == -math.inf and problem.question.best:
             raise ImpossibleEvidence
         yield log_interval(model, problem, found, settings.budget.elapsed)

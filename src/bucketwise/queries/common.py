@@ -105,7 +105,7 @@ def solved(model: Model, problem: Problem, settings: Settings, plan: Plan | None
         make = cost_interval if problem.question.arithmetic is Arithmetic.SCORES else log_interval
         return make(model, problem, found, settings.budget.elapsed)
 
-    return solve(problem, settings, plan, model if isinstance(model, BayesianNetwork) else None, interval)
+    return solve(problem, settings, plan, interval)
 
 
 def answer_possible(model: Network, problem: Problem, options: Options) -> Outcome:

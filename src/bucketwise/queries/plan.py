@@ -11,6 +11,7 @@ from bucketwise.engine.execution.integers import exact_forecast
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning import planner
 from bucketwise.engine.planning.forecast import Forecast, Refusal
+from bucketwise.engine.problems.noisy_max import wide_noisy_max
 from bucketwise.engine.problems.problem import Arithmetic, Problem
 from bucketwise.engine.problems.reduced import select
 from bucketwise.engine.problems.rules import with_settled_rules
@@ -18,12 +19,12 @@ from bucketwise.errors import QueryError, TooLarge
 from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, pieces
-from bucketwise.models.networks import BayesianNetwork
 from bucketwise.queries.common import as_network
 from bucketwise.queries.decisions.meu import meu_forecast
 from bucketwise.queries.decisions.networks import needs_policies
 from bucketwise.queries.tasks import ROW_TASKS, Task, task_named
-from bucketwise.solvers.noisy_max.solvers import first_problem
+from bucketwise.solvers.branch_and_bound import BranchAndBound
+from bucketwise.solvers.scheduler import Solver
 from bucketwise.solvers.shared import SharedProblem
 from bucketwise.solvers.solve import search_for
 
@@ -53,7 +54,8 @@ def plan(
 
     Returns:
         A `Forecast`. `fits` is false where elimination would be refused, and `needs_search` says whether a search may
-        then still prove the answer.
+        then still prove the answer. A maximum over many parents of a noisy table always needs one, and its figures are
+        those of the other tables.
 
     >>> from bucketwise import example
     >>> plan(example("textbook"), "mpe", {"G": "1"}).induced_width
@@ -75,7 +77,7 @@ def plan(
             return meu_forecast(model, evidence, options)
         if chosen.on_networks and isinstance(model, InfluenceDiagram):
             return _diagram_forecast(model, chosen, pieces(evidence), variables, options)
-        return forecast_of(model, chosen.problem_of(model, evidence, variables), resolve_options(model, options))
+        return forecast_of(chosen.problem_of(model, evidence, variables), resolve_options(model, options))
     except TooLarge as refusal:
         if refusal.forecast is None:
             raise
@@ -96,16 +98,25 @@ def _diagram_forecast(
         ):
             return solving
     network, evidence, options = as_network(diagram, evidence, options, asked)
-    return forecast_of(network, task.problem_of(network, evidence, variables), resolve_options(network, options))
+    return forecast_of(task.problem_of(network, evidence, variables), resolve_options(network, options))
 
 
-def forecast_of(model: Any, problem: Problem, settings: Settings) -> Forecast:
+def forecast_of(problem: Problem, settings: Settings) -> Forecast:
     problem = with_settled_rules(problem)
-    if problem.question.best and isinstance(model, BayesianNetwork):
-        problem = first_problem(model, problem, settings)
+    if wide_noisy_max(problem, settings.parameters.widest_plain_noisy_max) and isinstance(
+        search := _search(problem, settings), BranchAndBound
+    ):
+        # The search has no forecast, so the figures are those of the tables beside its noisy-ORs.
+        draft = planner.ordered(problem, search.reduced, settings)
+        if isinstance(rest := planner.compile_plan(problem.question, draft.reduced, draft.order, settings), Refusal):
+            return replace(rest.cost, fits=False, needs_search=True)
+        return replace(rest.forecast, needs_search=True)
     if isinstance(chosen := planner.planned(problem, settings), Refusal):
-        search = search_for(SharedProblem(problem, planner.unordered(select(problem)), settings))
-        return replace(chosen.cost, fits=False, needs_search=search is not None)
+        return replace(chosen.cost, fits=False, needs_search=_search(problem, settings) is not None)
     if problem.question.arithmetic is Arithmetic.INTEGERS:
         return exact_forecast(problem, chosen, settings)
     return chosen.forecast
+
+
+def _search(problem: Problem, settings: Settings) -> Solver[SharedProblem] | None:
+    return search_for(SharedProblem(problem, planner.unordered(select(problem, ())), settings))

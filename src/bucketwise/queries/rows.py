@@ -123,7 +123,7 @@ class _NetworkQuery:
         self.settings.budget.check()
         if self._may_reach_empty_rows:
             return solve_singly(self.problem, cases, self.settings, partial(_checked, self.network))
-        answers = solve_cases(self.problem, cases, self.settings, partial(_solved, self.network))
+        answers = solve_cases(self.problem, cases, self.settings, _solved)
         if isinstance(self.network, BayesianNetwork) and not (
             findings.states or findings.scopes or self.problem.question.best
         ):
@@ -147,8 +147,8 @@ class _NetworkQuery:
 
 def _checked(network: Network, case: Problem, settings: Settings) -> Outcome:
     check_empty_rows(network, case, settings)
-    return _solved(network, case, settings)
+    return _solved(case, settings)
 
 
-def _solved(network: Network, case: Problem, settings: Settings) -> Outcome:
-    return solve(with_settled_rules(case), settings, network=network)
+def _solved(case: Problem, settings: Settings) -> Outcome:
+    return solve(with_settled_rules(case), settings)

@@ -15,29 +15,23 @@ from bucketwise.engine.planning.orders import first_order
 from bucketwise.engine.planning.planner import simplified, simplifying_seconds, unordered
 from bucketwise.engine.problems.problem import MAX, Arithmetic, MiniBuckets, Problem
 from bucketwise.engine.problems.reduced import select
-from bucketwise.models.networks import Network
 from bucketwise.solvers.scheduler import Bracket, Scheduler
 from bucketwise.solvers.shared import SharedProblem, States
 from bucketwise.solvers.solve import solvers_for
 
 
-def brackets(
-    problem: Problem, settings: Settings, i_bound: int | None = None, network: Network | None = None
-) -> Iterator[Bracket[States]]:
+def brackets(problem: Problem, settings: Settings, i_bound: int | None = None) -> Iterator[Bracket[States]]:
     """Each bracket lies within the one before. The last is exact, unless the time limit comes first.
 
     With an `i_bound`, the upper bound is that of weighted mini-buckets of so many variables, and goes no further.
-    `network` is as for `solve`.
     """
     settings, last = replace(settings.within(seconds=settings.budget.limit), progress=False), None
-    for found in (
-        _each_turn(problem, settings, network) if i_bound is None else _with_i_bound(problem, settings, i_bound)
-    ):
+    for found in _each_turn(problem, settings) if i_bound is None else _with_i_bound(problem, settings, i_bound):
         if found != last:
             yield (last := found)
 
 
-def _each_turn(problem: Problem, settings: Settings, network: Network | None) -> Iterator[Bracket[States]]:
+def _each_turn(problem: Problem, settings: Settings) -> Iterator[Bracket[States]]:
     reduced, parameters, left = select(problem, settings.order), settings.parameters, settings.budget.left
     simplifying = simplifying_seconds(problem, reduced)
     is_prepared = not reduced.scopes or parameters.setup_passes * simplifying < left + parameters.first_interval
@@ -49,7 +43,7 @@ def _each_turn(problem: Problem, settings: Settings, network: Network | None) ->
         yield shared.bracket
         if not problem.question.best or simplifying > left or shared.answer:
             return
-    with Scheduler(shared, solvers_for(shared, network, anytime=True), anytime=True) as scheduler:
+    with Scheduler(shared, solvers_for(shared, anytime=True), anytime=True) as scheduler:
         # The first interval comes however short the time limit is.
         if first := next((solver for solver in scheduler.solvers if solver.gives_first_bounds), None):
             scheduler.give_turn(first, 0)
@@ -98,10 +92,10 @@ def _with_i_bound(problem: Problem, settings: Settings, i_bound: int) -> Iterato
     bound = MiniBucketBound(problem, reduced, order.order, MiniBuckets(i_bound), settings)
     require_time_left(bound.plan().forecast, settings, "Lower the i-bound")
     if bound.is_exact:
-        *_, last = _each_turn(problem, settings, None)
+        *_, last = _each_turn(problem, settings)
         yield last
         return
     yield Bracket(-inf, upper := min(bound.upper({}), problem.log_ceiling()), exact=upper == -inf)
     short = settings.within(seconds=max(bound.seconds(), settings.parameters.first_interval))
-    for found in _each_turn(problem, short, None) if upper > -inf else ():
+    for found in _each_turn(problem, short) if upper > -inf else ():
         yield found if found.upper == -inf else Bracket(found.lower, max(upper, found.lower), found.incumbent)

@@ -13,13 +13,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bucketwise._native import search as native
-from bucketwise._native.ordering import ABSENT, Graph
+from bucketwise._native.ordering import ABSENT, KEPT, Graph
 from bucketwise.algebra.factors import Table
 from bucketwise.caching import cached_property
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.ordering.heuristics import greedy
+from bucketwise.engine.ordering.search import quick
 from bucketwise.engine.parameters import Parameters
+from bucketwise.engine.problems.noisy_max import NoisyOr, wide_noisy_max, with_noisy_ors
 from bucketwise.engine.problems.problem import MAX, Arithmetic
+from bucketwise.engine.problems.reduced import ReducedProblem
 from bucketwise.errors import Unprovable
 from bucketwise.solvers.scheduler import Solver
 from bucketwise.solvers.shared import SharedProblem, rounded_down
@@ -30,8 +33,10 @@ if TYPE_CHECKING:
 # One working copy of a network takes about this much for each entry and each table. The search has one, and so has
 # each of its threads. A listed assignment takes this much for each variable.
 ENTRY_BYTES, TABLE_BYTES, STATE_BYTES = 24, 400, 64
+CAUSE_BYTES = 200  # for each state of each cause of a noisy-OR
 # Each assignment's sum is taken without the kernels, so it must be no more work than this beyond reading the tables.
 MOST_SUM_WORK, ORDERING_STEPS = 1 << 21, 4e6
+MOST_FIRST_WORK = 1 << 23  # of a sum that is taken once, before the search
 # The search's ties may be this large against the scores that matter.
 TOLERATED_ROUNDING = 1e-10
 
@@ -47,6 +52,8 @@ class Job(NamedTuple):
     summed: Sequence[int]
     assigned: Sequence[tuple[int, int]]
     scores: bool
+    noisy: Sequence[NoisyOr]
+    summed_first: Sequence[int]
     wanted: int
     parameters: Parameters
 
@@ -64,30 +71,55 @@ class Job(NamedTuple):
         return native.Maximizer(*self[:-1], to_beat, threads, room, seconds, self.parameters)
 
     def copy_bytes(self) -> int:
-        return sum(ENTRY_BYTES * table.size + TABLE_BYTES for table in self.tables) + TABLE_BYTES
+        noisy = sum(CAUSE_BYTES * rule.terms.size + TABLE_BYTES for rule in self.noisy)
+        return sum(ENTRY_BYTES * table.size + TABLE_BYTES for table in self.tables) + TABLE_BYTES + noisy
 
 
 class BranchAndBound(Solver[SharedProblem]):
-    """It works on the shared reduced problem, and answers in the problem's own states."""
+    """It works on the shared reduced problem, unless it keeps noisy-ORs whole, and answers in the problem's states."""
 
     gives_first_bounds = True
 
-    def __init__(self, shared: SharedProblem, to_beat: float = -inf) -> None:
-        """`to_beat` may be just below a value that is known to be reached."""
-        super().__init__(shared)
-        self.to_beat, self.memory = to_beat, self.parameters.search_memory
+    def __init__(self, shared: SharedProblem, **limits: float) -> None:
+        super().__init__(shared, **limits)
+        self.memory = self.parameters.search_memory
         self._search: native.Maximizer | None = None
         self._remote: Subproblems | None = None
         self._next_domains = 0.0  # the work at which it next tells which states are dead
 
     @cached_property
+    def _functions(self) -> tuple[ReducedProblem, Sequence[NoisyOr]]:
+        wide = wide_noisy_max(self.shared.problem, self.parameters.narrow_noisy_max)
+        return with_noisy_ors(self.shared.problem, list(wide)) if wide else (self.shared.reduced, ())
+
+    @property
+    def reduced(self) -> ReducedProblem:
+        """Its tables."""
+        return self._functions[0]
+
+    @cached_property
     def job(self) -> Job:
-        problem, reduced = self.shared.problem, self.shared.reduced
+        problem, (reduced, noisy) = self.shared.problem, self._functions
         states = {v: 0 for v, level in enumerate(reduced.levels) if level == ABSENT} | reduced.states(problem)
         summed = [v for v, level in enumerate(reduced.levels) if level >= 0 and reduced.operators[level] is not MAX]
         scores, wanted = problem.question.arithmetic is Arithmetic.SCORES, max(problem.question.best, 1)
         tables, assigned = reduced.tables(problem), [*states.items()]
-        return Job(reduced.sizes, reduced.scopes, tables, summed, assigned, scores, wanted, self.parameters)
+        first = self._summed_first(summed) if noisy and summed else ()
+        return Job(
+            reduced.sizes, reduced.scopes, tables, summed, assigned, scores, noisy, first, wanted, self.parameters
+        )
+
+    def _summed_first(self, summed: Sequence[int]) -> Sequence[int]:
+        """An order for the summed variables beside the noisy-ORs' outputs, if eliminating them leaves small tables.
+
+        Each of them loosens the search's bound, and the chains of summed parents bring hundreds.
+        """
+        reduced, noisy = self._functions
+        levels = [ABSENT if level == ABSENT else KEPT for level in reduced.levels]
+        for variable in set(summed).difference(rule.output for rule in noisy):
+            levels[variable] = 0
+        order = quick(Graph(reduced.sizes, reduced.scopes, levels), hopeless=1e3 * MOST_FIRST_WORK)
+        return order.order if order.work <= min(MOST_FIRST_WORK, self.budget.memory / 64) else ()
 
     def accepts(self) -> bool:
         """A problem that asks only for best assignments, or for their value.
@@ -103,7 +135,7 @@ class BranchAndBound(Solver[SharedProblem]):
         job, memory = self.job, self.budget.memory
         if 2 * job.copy_bytes() + STATE_BYTES * job.wanted * len(job.sizes) > memory:
             return False
-        if not job.summed:
+        if not job.summed or job.summed_first:
             return True
         levels, entries = [ABSENT] * len(job.sizes), sum(table.size for table in job.tables)
         for variable in job.summed:
@@ -114,8 +146,10 @@ class BranchAndBound(Solver[SharedProblem]):
     def step(self, work: float) -> None:
         settings, budget = self.settings, self.budget
         if self._search is None:
-            self._search = self.job.started(settings.threads, budget.memory, budget.seconds_left / 2, self.to_beat)
-            budget.spend(setup := COSTS.search_table * len(self.job.tables))
+            self._search = self.job.started(settings.threads, budget.memory, budget.seconds_left / 2)
+            budget.spend(
+                setup := COSTS.search_table * (len(self.job.tables) + sum(len(rule.inputs) for rule in self.job.noisy))
+            )
             work -= setup
         if settings.client is not None and budget.spent >= self.parameters.home_search:
             from bucketwise.solvers.subproblems import Subproblems
@@ -133,7 +167,7 @@ class BranchAndBound(Solver[SharedProblem]):
             self.shared.bound(search.upper)
         if search.is_solved:
             self._conclude(ranking)
-        elif budget.spent >= self._next_domains:
+        elif budget.spent >= self._next_domains and not self.job.noisy:
             self._next_domains, self.shared.live = 2 * budget.spent, self.live_states()
 
     def close(self) -> None:
@@ -187,7 +221,7 @@ class BranchAndBound(Solver[SharedProblem]):
         self._search = self._remote = None
 
     def _restored(self, states: list[int]) -> list[int]:
-        restored = list(states)
-        for variable, live in self.shared.reduced.live.items():
+        restored = states[: len(self.shared.reduced.sizes)]
+        for variable, live in self.reduced.live.items():
             restored[variable] = live[states[variable]]
         return restored

@@ -65,14 +65,13 @@ class Solver(Generic[Known]):
     Attributes:
         gives_first_bounds: Whether its first step is quick and bounds the value from both sides.
         share: Of the work, against an exact search's 1.
-        head_start: Work that it may do before the others begin.
         rank: It gets no turn while a solver of a lower rank wants one.
         memory: Its part of the memory, against the other solvers'. With 0 it holds none until its final step.
         budget: Its own part of the query's. The engine spends from it, and so must any loop of the solver's own.
     """
 
     role, gives_first_bounds = Role.PROVES, False
-    share, head_start, rank, memory = 1.0, 0.0, 0, 0.0
+    share, rank, memory = 1.0, 0, 0.0
 
     def __init__(self, shared: Known, **limits: float) -> None:
         """Unless `limits` say otherwise, it stops when searches must."""
@@ -92,7 +91,7 @@ class Solver(Generic[Known]):
         return 0.0
 
     def due(self) -> float:
-        return (self.budget.spent + self.forecast()) / self.share - self.head_start
+        return (self.budget.spent + self.forecast()) / self.share
 
     def is_final(self) -> bool:
         """Whether its next step gives the answer. The other solvers of its rank are closed first, to free memory."""

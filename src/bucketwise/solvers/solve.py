@@ -28,7 +28,6 @@ from bucketwise.engine.problems.reduced import select
 from bucketwise.errors import OutOfTime, TooLarge, Unprovable
 
 if TYPE_CHECKING:
-    from bucketwise.models.networks import Network
     from bucketwise.solvers.scheduler import Bracket, Solver
     from bucketwise.solvers.shared import SharedProblem, States
 
@@ -37,24 +36,22 @@ def solve(
     problem: Problem,
     settings: Settings,
     plan: Plan | Draft | None = None,
-    network: Network | None = None,
     interval: Callable[[Bracket[States]], Any] | None = None,
 ) -> Outcome:
     """The exact answer, or else `TooLarge`.
 
     Args:
         plan: The problem's plan or draft, if the caller has it.
-        network: The model that the problem is about. It tells which tables are noisy-MAX.
         interval: Puts a bracket into the user's terms. A search that is stopped leaves that on its error.
     """
-    found = plan if isinstance(plan, Draft) else quick_plan(problem, settings, plan, network)
+    found = plan if isinstance(plan, Draft) else quick_plan(problem, settings, plan)
     if isinstance(found, Plan):
         return eliminated(problem, found, settings)
     from bucketwise.solvers.scheduler import Scheduler
     from bucketwise.solvers.shared import SharedProblem
 
     shared = SharedProblem(problem, found, settings)
-    solvers = solvers_for(shared, network)
+    solvers = solvers_for(shared)
     interval = interval if len(solvers) > 1 else None  # elimination alone leaves none
     with Scheduler(shared, solvers) as scheduler:
         try:
@@ -73,35 +70,41 @@ def solve(
     raise error
 
 
-def quick_plan(
-    problem: Problem, settings: Settings, plan: Plan | None = None, network: Network | None = None
-) -> Plan | Draft:
+def quick_plan(problem: Problem, settings: Settings, plan: Plan | None = None) -> Plan | Draft:
     """The plan, if it is too short to be worth setting up any other solver. Otherwise the draft to start from."""
     question, parameters = problem.question, settings.parameters
     most = -1 if parameters.deferred else parameters.direct_maximum if question.best else parameters.direct_sum
     runs = most_runs(problem)
     if plan := plan or cached_plan(problem, settings):
         return plan if runs * plan.forecast.estimated_seconds <= most else Draft(plan.reduced, plan.order, plan)
-    if max(relaxed_tables(problem, settings, network).values(), default=0) > parameters.widest_plain_noisy_max:
+    if _is_for_search(problem, settings):
         return unordered(select(problem))
-    if problem.model.clauses and COSTS.planned_table * len(problem.model.scopes) > max(most, parameters.direct_sum):
-        return unordered(select(problem))  # the counter takes the clauses as they are, and may end before an order does
     draft = drafted(problem, settings)
     if draft_seconds(question, draft) > most or isinstance(found := completed(problem, draft, settings), Refusal):
         return draft
     return found if runs == 1 or runs * found.forecast.estimated_seconds <= most else draft._replace(plan=found)
 
 
-def relaxed_tables(problem: Problem, settings: Settings, network: Network | None) -> dict[int, int]:
-    """The `wide_noisy_max` of a maximum. There are none under a user's own order, which is always followed."""
-    if network is None or not problem.question.best or isinstance(settings.order, tuple):
-        return {}
-    return wide_noisy_max(network, problem, settings.parameters.narrow_noisy_max)
+def _may_search(problem: Problem, settings: Settings) -> bool:
+    """An `order` asks for elimination. But no heuristic helps a maximum over the parents of a wide noisy-MAX."""
+    order, parameters = settings.order, settings.parameters
+    is_free = order is None or (isinstance(order, str) and wide_noisy_max(problem, parameters.narrow_noisy_max))
+    return bool(parameters.search and is_free)
+
+
+def _is_for_search(problem: Problem, settings: Settings) -> bool:
+    """Whether a search should begin before any order is sought, since it takes the problem's rules as they are."""
+    parameters = settings.parameters
+    if not _may_search(problem, settings):
+        return False
+    if problem.model.clauses:
+        return COSTS.planned_table * len(problem.model.scopes) > parameters.direct_sum
+    return bool(wide_noisy_max(problem, parameters.widest_plain_noisy_max))
 
 
 def search_for(shared: SharedProblem) -> Solver[SharedProblem] | None:
     """The exact search that accepts the problem, if any does. The counter comes first, since it learns clauses."""
-    if shared.settings.order is not None or not shared.settings.parameters.search:
+    if not _may_search(shared.problem, shared.settings):
         return None
     from bucketwise.solvers.branch_and_bound import BranchAndBound
     from bucketwise.solvers.counting import Counting
@@ -109,21 +112,16 @@ def search_for(shared: SharedProblem) -> Solver[SharedProblem] | None:
     return next((solver for kind in (Counting, BranchAndBound) if (solver := kind(shared)).accepts()), None)
 
 
-def solvers_for(
-    shared: SharedProblem, network: Network | None = None, anytime: bool = False
-) -> list[Solver[SharedProblem]]:
+def solvers_for(shared: SharedProblem, anytime: bool = False) -> list[Solver[SharedProblem]]:
     """Every solver that accepts the problem. Where elimination is the only way to an exact answer, it is alone."""
     from bucketwise.solvers.elimination import Elimination
 
     parameters, search = shared.settings.parameters, search_for(shared)
     solvers = [search] if search else []
-    if wide := relaxed_tables(shared.problem, shared.settings, network):
-        from bucketwise.solvers.noisy_max.solvers import relaxations
+    if _may_search(shared.problem, shared.settings) and wide_noisy_max(shared.problem, parameters.narrow_noisy_max):
+        from bucketwise.solvers.rounded_sums import RoundedSums
 
-        assert network
-        if search:
-            search.share = parameters.plain_search_share
-        solvers += relaxations(shared, network, wide)
+        solvers.append(RoundedSums(shared))
     if not (solvers or anytime):
         return [Elimination(shared)]
 

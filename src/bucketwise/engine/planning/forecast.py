@@ -36,7 +36,7 @@ class Forecast:
         estimated_seconds: Of the run, without planning.
         slices: How many times a program runs, each time with other states of the variables that are conditioned on.
         fits: Whether all that is within the memory limit and the time limit.
-        needs_search: It does not fit, but a search may still prove the answer. A search has no forecast.
+        needs_search: Elimination alone will not do, but a search may prove the answer. A search has no forecast.
     """
 
     induced_width: int

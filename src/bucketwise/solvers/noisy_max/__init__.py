@@ -1,1 +1,0 @@
-"""Maximising over the parents of wide noisy-OR and noisy-MAX tables."""

@@ -165,3 +165,9 @@ def test_gates_whose_inputs_are_all_summed_stay_out_of_the_maximised_table():
     model = bw.BayesianNetwork([bw.Factor(root, [0.5, 0.5]), *tables, *gates])
     evidence = {gate.names[-1]: "yes" for gate in gates}
     assert bw.plan(model, "mmap", evidence, variables=["root"], order="min-fill").induced_width < 6
+
+
+def test_an_order_is_found_for_the_chains_that_a_query_would_have():
+    model, evidence = diagnosis(0, lambda child, causes: bw.at_least(child, causes, 1))
+    assert bw.order(model, evidence).induced_width < 20
+    assert bw.order(insured()).induced_width < 4

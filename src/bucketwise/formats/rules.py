@@ -55,7 +55,7 @@ def spelled_out(model: SomeModel, title: str, holds: Callable[[Chain], bool]) ->
         )
         static = [*getattr(model, "static", ()), *speller.static]
         model = _rebuilt(model, first + speller.first, later + speller.later, static).with_notes(model.notes)
-    return model.with_notes(replace(model.notes, rules=speller.entries))
+    return model.with_notes(replace(model.notes, rules=tuple(speller.entries.items())))
 
 
 class _Speller:
@@ -105,11 +105,11 @@ def gathered(model: SomeModel) -> SomeModel:
     """The model with the rules that `spelled_out` left entries for, unless another program has changed their form."""
     if not (entries := model.notes.rules):
         return model
-    model = model.with_notes(replace(model.notes, rules={}))
+    model = model.with_notes(replace(model.notes, rules=()))
     if isinstance(model, MarkovNetwork):
         return model
     gatherer = _Gatherer(model)
-    for name, entry in entries.items():
+    for name, entry in entries:
         with suppress(BucketwiseError, LookupError, TypeError, ValueError, OverflowError):
             (gatherer.chain if "axes" in entry else gatherer.table)(name, entry)
     first = [own[0] for own in gatherer.tables.values()]

@@ -203,7 +203,7 @@ def nodes_of(model: Model, title: str) -> list[Node]:
     else:
         parts += [("chance", t.names[-1], t.variables[-1], t.names[:-1], t) for t in as_bayesian(model, title).factors]
     notes, scaled = model.notes, {term.name: scaled_entry(term) for term in getattr(model, "utilities", ())}
-    about: tuple[Mapping[str, Any], ...] = notes.findings, scaled, notes.rules
+    about: tuple[Mapping[str, Any], ...] = notes.findings, scaled, dict(notes.rules)
     nodes = [Node(*part, notes.nodes.get(part[1], EMPTY), *(each.get(part[1]) for each in about)) for part in parts]
     for node in nodes:
         if UNDECODED.search(node.name + "".join(node.states)):

@@ -80,8 +80,8 @@ class Notes:
     title: str = ""
     comment: str = ""
     origin: Any = None
-    # Only on the way to or from a file: the private entries that say which nodes spell out a rule.
-    rules: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    # Only on the way to or from a file: the nodes that spell out rules, each with its private entry.
+    rules: tuple[tuple[str, dict[str, Any]], ...] = ()
 
     def restricted(self, names: Collection[str], variables: Iterable[Variable]) -> Notes:
         """The notes without what they say of other nodes, and of states that these variables lack."""

@@ -158,15 +158,15 @@ class _Cells:
 
     def shares(self, results: Sequence[Any]) -> Table:
         """For each of the function's results, a row with the probability of each state of the child."""
-        if any(hasattr(result, "cdf") for result in results):
-            return np.vstack(
-                [self._drawn(each, False) if hasattr(each, "cdf") else self.shares([each]) for each in results]
-            )
+        if all(drawn := [hasattr(result, "cdf") for result in results]):
+            return self._drawn(*map(np.vstack, zip(*(self._readings(each, False) for each in results), strict=True)))
+        if any(drawn):
+            return np.vstack([self.shares([result]) for result in results])
         return self._exact(np.array(results, dtype=object if any(isinstance(each, str) for each in results) else None))
 
     def of_arrays(self, result: Any) -> Table:
         """The same, from one call with arrays."""
-        return self._drawn(result, True) if hasattr(result, "cdf") else self._exact(result)
+        return self._drawn(*self._readings(result, True)) if hasattr(result, "cdf") else self._exact(result)
 
     def _exact(self, results: Table) -> Table:
         child = self.child
@@ -182,7 +182,9 @@ class _Cells:
         known = {result: state_position(child, result) for result in dict.fromkeys(results.tolist())}
         return one_hot([known[result] for result in results.tolist()], child.size)
 
-    def _drawn(self, distribution: Any, has_arrays: bool) -> Table:
+    def _readings(self, distribution: Any, has_arrays: bool) -> tuple[Table, Table, Table]:
+        """The probability up to each cut, at it, and above it, with a row for each point."""
+
         def at(method: Callable[[Any], Any], numbers: Table) -> Table:
             with suppress(TypeError, ValueError):
                 return np.asarray(method(numbers[:, None]), dtype=float).reshape(len(numbers), -1).T
@@ -199,7 +201,9 @@ class _Cells:
             atoms = up_to - at(distribution.cdf, np.nextafter(self.cuts, -np.inf))
         # The upper tail keeps its digits only if it is measured from above.
         survival = getattr(distribution, "sf", None) or getattr(distribution, "ccdf", None)
-        above = at(survival, self.cuts) if survival else 1 - up_to
+        return up_to, atoms, at(survival, self.cuts) if survival else 1 - up_to
+
+    def _drawn(self, up_to: Table, atoms: Table, above: Table) -> Table:
         ones, masses = np.ones((len(up_to), 1)), np.empty((len(up_to), len(self.states)))
         from_below = np.hstack([up_to - atoms, ones]) - np.hstack([0 * ones, up_to])
         from_above = np.hstack([ones, above]) - np.hstack([above + atoms, 0 * ones])

@@ -17,6 +17,7 @@ from bucketwise.engine.ordering.heuristics import HEURISTICS, Candidate, greedy
 from bucketwise.engine.ordering.reduction import lower_bound
 from bucketwise.engine.ordering.search import QUICK_STEPS, narrowest, quick, search, width_then_work, work
 from bucketwise.engine.planning.orders import first_order
+from bucketwise.engine.problems.rules import shaped
 from bucketwise.errors import QueryError
 from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
@@ -152,9 +153,10 @@ class _Task:
         scopes += findings.scopes
 
         groups = [names_of(block) for block in ([blocks] if isinstance(blocks, str | Mapping) else blocks)]
+        levels = [0] * len(sizes)
         if not groups and isinstance(model, InfluenceDiagram):
             groups = [list(block) for block in reversed(model.blocks)]
-        levels = [0] * len(sizes)
+            levels[len(model.names) :] = [1] * (len(sizes) - len(model.names))  # no decision sees an auxiliary variable
         for level, group in enumerate(groups, 1):
             for variable in model.indices(group):
                 if levels[variable]:
@@ -162,6 +164,8 @@ class _Task:
                 levels[variable] = level
         for variable in findings.states:
             levels[variable] = native.ABSENT
+        if not isinstance(model, Graph) and (own := model.factor_graph).rules:  # type: ignore[attr-defined]
+            scopes = list(shaped(own, sizes, scopes, range(len(scopes)), levels))
         graph = native.Graph(sizes, scopes, levels)
         return _Task(model, scopes, graph, lower_bound(graph))
 

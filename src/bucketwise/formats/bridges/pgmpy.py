@@ -159,12 +159,10 @@ def to_pgmpy(model: Model) -> Any:
             result.add_factors(discrete.DiscreteFactor(names, factor.values.shape, factor.values.copy(), states))
     result.name = model.name
     result.graph.update(model_entries(model))
-    annotations, findings = model.annotations, model.findings
+    annotations, findings, rules = model.annotations, model.findings, dict(model.notes.rules)
     for node, attributes in result.nodes(data=True):
         name = node[0] if isinstance(model, DynamicNetwork) else node
-        attributes.update(
-            entries_of(model.variable(name), annotations[name], findings.get(name), model.notes.rules.get(name))
-        )
+        attributes.update(entries_of(model.variable(name), annotations[name], findings.get(name), rules.get(name)))
     return result
 
 

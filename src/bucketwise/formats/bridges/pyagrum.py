@@ -124,9 +124,10 @@ def to_pyagrum(model: Model) -> Any:
     origin = model.notes.origin
     properties = json.loads(origin.data) if origin and origin.format == LIBRARY else {}
     properties |= {"name": getattr(model, "name", ""), PRIVATE: encoded(model_entries(model) | reading)}
+    rules = dict(model.notes.rules)
     for name, annotation in model.annotations.items():
         variable = model.variable(name) if name in model.positions else None
-        entries = entries_of(variable, annotation, model.notes.findings.get(name), model.notes.rules.get(name))
+        entries = entries_of(variable, annotation, model.notes.findings.get(name), rules.get(name))
         if annotation.title != name:
             entries.pop("title", None)
         if variable and (theirs := result.variable(name)).varType() != gum.VarType_LABELIZED:

@@ -242,7 +242,7 @@ class Draft:
         title, comment = (restored_text(getattr(self, key), self.private.get(key)) for key in ("title", "comment"))
         if not (annotations or findings or title or comment or self.origin or rules):
             return model
-        return model.with_notes(Notes(annotations, findings, title, comment, self.origin, rules))
+        return model.with_notes(Notes(annotations, findings, title, comment, self.origin, tuple(rules.items())))
 
     def _model(self) -> Model:
         if not self.nodes:

@@ -53,7 +53,7 @@ nb::tuple clauses(std::string_view text, bool weighted, double most) {
     literals.reserve(most_words(text, 0));
     for (Words words(text, 0); words.next();) {
         const std::int64_t begin = words.begin;
-        if (words.starts_line && words.initial() == '%') break;
+        if (words.starts_line && words.initial() == '%' && !weighted) break;  // as SATLIB's files end
         if (const char letter = words.initial() | ' ';
             words.starts_line && (letter == 'c' || letter == 'p' || letter == 'w')) {
             words.take_line();

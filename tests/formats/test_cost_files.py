@@ -62,6 +62,7 @@ def test_the_bound_of_a_cfn(tmp_path, text, due):
         ("a.wcnf", "4 -1", "4 -4", ":4: expected a literal of a variable from 1 to 3"),
         ("a.wcnf", "4 -1", "x -1", ":4: expected a clause's weight"),
         ("a.wcnf", "100 3 0", "100 3", "cut short"),
+        ("a.wcnf", "4 -1", "% -1", ":4: expected a clause's weight"),
     ],
 )
 def test_a_fault_is_named(tmp_path, name, old, new, message):

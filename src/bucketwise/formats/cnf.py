@@ -33,7 +33,7 @@ ONE, HALF = Fraction(1), Fraction(1, 2)
 
 
 class Scanned(NamedTuple):
-    """What a DIMACS file holds, up to any line that starts with %. A place is -1 where there is none."""
+    """What a DIMACS file holds. Without weights, it ends at any line that starts with %. A missing place is -1."""
 
     literals: Table
     starts: Table  # of each clause among the literals, and then the end of the last

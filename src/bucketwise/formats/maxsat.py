@@ -40,13 +40,13 @@ def read(source: Source) -> Model:
     places = scanned.lines[:, 0].tolist()
     if any(LITERAL_WEIGHTS.match(text, place) for place in places):  # the model counters use the same suffix
         return cnf.read(source)
-    for place in (place for place in places if place != at and text[place] not in "cC"):
-        raise _no_weight(source, place)
     weights = _weights(source, scanned, header.top) if header.weighted else np.ones(len(scanned.starts) - 1)
     span = "" if header.variables is None else f" of a variable from 1 to {header.variables:,}"
     clauses = scanned.clauses(
         source, header.weighted, header.variables, lambda word: f"expected a literal{span} and found {shown(word)}"
     )
+    for place in (place for place in places if place != at and text[place] not in "cC"):
+        raise _no_weight(source, place)
     if header.clauses is not None:
         cnf.check_clause_count(source, header.clauses, len(clauses), at)
     count = header.variables or scanned.variables

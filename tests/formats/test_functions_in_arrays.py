@@ -141,3 +141,35 @@ def test_tables_past_the_limit_are_refused_before_they_are_made(tmp_path):
     model = loaded(tmp_path, "a.wcsp", "\n".join(["a 2 64 20000 999999", "64 64", *functions]))
     with pytest.raises(bw.TooLarge, match="67,108,864 entries"):
         bw.optimize(model)
+
+
+def cfn_text(sizes, **functions):
+    variables = {f"v{number}": size for number, size in enumerate(sizes)}
+    return json.dumps({"problem": {"name": "a", "mustbe": "<1000"}, "variables": variables, "functions": functions})
+
+
+@pytest.mark.parametrize("count", [33, 64, 65, 100])
+def test_variables_of_one_state_do_not_count_towards_the_limit_of_a_scope(tmp_path, count):
+    sizes, scope, rest = [2, 3, *[1] * (count - 2)], list(range(count)), [0] * (count - 2)
+    tuples = [0, 0, *rest, 3, 1, 2, *rest, 2]
+    whole = {"scope": scope, "costs": [3, 5, 5, 5, 5, 2]}
+    for name, text, due in [
+        ("a.wcsp", words("a", count, 3, 1, 1000, *sizes, count, *scope, 5, 2, *tuples), 2),
+        ("a.cfn", cfn_text(sizes, f={"scope": scope, "defaultcost": 5, "costs": tuples}), 2),
+        ("b.cfn", cfn_text(sizes, f=whole, g={"scope": scope, "costs": "f"}), 4),
+    ]:
+        best = bw.optimize(model := loaded(tmp_path, name, text))
+        assert (best.cost, *[best.assignment[each] for each in model.names[:2]]) == (due, "1", "2")
+    relation = bw.Relation(model.variables, [(0, 0, *rest), (1, 2, *rest)])
+    assert bw.count(bw.ConstraintNetwork([relation])) == 2
+
+
+def test_a_whole_table_takes_no_memory_for_the_states_of_its_entries(tmp_path):
+    (path := tmp_path / "a.cfn").write_text(cfn_text([2] * 16, f={"scope": [*range(16)], "costs": [7] * 2**16}))
+    loaded(tmp_path, "b.cfn", cfn_text([2], f={"scope": [0], "costs": [1, 2]}))
+    tracemalloc.start()
+    model = bw.load(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert model.cost(dict.fromkeys(model.names, "0")) == 7
+    assert peak < 200 * 2**16

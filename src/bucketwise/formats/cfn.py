@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bucketwise._native import reading as native
-from bucketwise.algebra.factors import MAX_AXES, Table
+from bucketwise.algebra.factors import Table, within_axes
 from bucketwise.algebra.names import listing
 from bucketwise.algebra.variables import Variable
 from bucketwise.errors import BucketwiseError, ModelError
@@ -78,6 +78,10 @@ def _unescaped(source: Source, token: re.Match[str]) -> str:
         raise source.error(f"{shown(token[0])} is not a valid string", token.start()) from None
 
 
+def _capped(costs: Table, limit: Cost) -> Table:
+    return narrowed(np.where(costs >= limit, math.inf, costs))
+
+
 class Reader:
     """`at` is the place of the group in hand, for messages. `sign` is -1 where the file's total is maximised."""
 
@@ -85,8 +89,9 @@ class Reader:
         self.source, self.at, self.sign = source, 0, 1
         self.variables: list[Variable] = []
         self.positions: dict[str, int] = {}
-        # For each list of costs: its place, the states of its tuples, and its costs with the default last.
+        # For each list of tuples: its place, their states, and their costs with the default last.
         self.lists: list[tuple[int, Table, Table]] = []
+        self.whole: list[Table] = []  # the tables that list every cost
 
     def error(self, message: object) -> BucketwiseError:
         return self.source.error(message, self.at)
@@ -161,19 +166,18 @@ class Reader:
             if isinstance(costs, str):
                 sharing.append((scope, costs, body.at))
                 continue
-            self.at, by_name[name] = costs.at, (scope, len(self.lists))
+            self.at = costs.at
+            by_name[name] = scope, self.dense(scope, costs) if default is None else self.sparse(scope, default, costs)
             functions.append(by_name[name])
-            self.lists.append(
-                (self.at, *(self.dense(scope, costs) if default is None else self.sparse(scope, default, costs)))
-            )
         for scope, name, self.at in sharing:
             if name not in by_name:
                 raise self.error(f"no function named {shown(name)} has a table to share")
             if self.shape(scope) != self.shape(by_name[name][0]):
                 raise self.error(f"the table of {name} has other domain sizes than this scope")
             functions.append((scope, by_name[name][1]))
+        functions = [(self.axes(scope) if form < 0 else scope, form) for scope, form in functions]
 
-        lists = [costs for _, _, costs in self.lists]
+        lists = [*(costs for _, _, costs in self.lists), *reversed(self.whole)]  # a form is an index into these
         if isinstance(bound, float) and not all_whole([*lists, np.array([each[2] for each in distinct], dtype=float)]):
             bound -= ROUNDING * max(abs(bound), 1)
         # A cost forbids if it reaches the bound whatever the other functions take off. The search prunes by those.
@@ -181,6 +185,7 @@ class Reader:
         gains = sum(least[form] for _, form in functions)
         limit = bound if gains == 0 else (bound - gains) + ROUNDING * (abs(bound) - gains)
         rules = CostRules(self.shape(range(len(self.variables))), limit, self.check_implied)
+        rules.rules += [_capped(table, limit) for table in self.whole]
         for scope, measure, cost, self.at in distinct:
             functions += rules.all_different(scope, measure, cost)
         return self.tables(functions, limit, rules), bound
@@ -188,15 +193,10 @@ class Reader:
     def tables(self, functions: Sequence[Function], limit: Cost, rules: CostRules) -> CostTables:
         places, states, lists = zip(*self.lists, strict=True) if self.lists else ((), (), ())
         every = Ragged.cut(np.concatenate([np.zeros(0), *lists]), np.array([*map(len, lists)], dtype=np.int64))
-        costs = narrowed(np.where(every.items >= limit, math.inf, every.items))
-        rows = Ragged.cut(
-            np.concatenate([np.zeros(0, np.int32), *states], axis=None),
-            np.array([each.size for each in states], dtype=np.int64),
-        )
-        scopes, forms = (
-            Ragged.of([scope for scope, _ in functions]),
-            np.array([form for _, form in functions], dtype=np.int64),
-        )
+        costs, lengths = _capped(every.items, limit), np.array([each.size for each in states], dtype=np.int64)
+        rows = Ragged.cut(np.concatenate([np.zeros(0, np.int32), *states], axis=None), lengths)
+        scopes = Ragged.of([scope for scope, _ in functions])
+        forms = np.array([form for _, form in functions], dtype=np.int64)
         listed = Ragged.gathered(costs, every.starts[:-1], every.lengths - 1)
         tables = CostTables(scopes, forms, rows, listed, costs[every.starts[1:] - 1], rules.rules)
         if twice := tables.contradiction():
@@ -276,15 +276,19 @@ class Reader:
             raise self.error("a list of costs is flat, with no brackets inside")
         return words
 
-    def dense(self, scope: Scope, words: Group) -> tuple[Table, Table]:
-        """A whole table, as the list of all its tuples."""
-        if len(words) != (entries := math.prod(shape := self.shape(scope))):
-            raise self.error(f"this table lists {len(words):,} costs and its scope needs {amount(entries)}")
-        if len(scope) >= MAX_AXES:
-            raise self.error(f"a table has {len(scope)} variables; the limit is {MAX_AXES - 1}")
-        return np.indices(shape, np.int32).reshape(len(shape), entries).T, self.costs([*self.flat(words), "0"])
+    def axes(self, scope: Scope) -> Scope:
+        """The variables that a whole table has an axis for."""
+        return tuple([self.positions[each.name] for each in within_axes(tuple([self.variables[v] for v in scope]))])
 
-    def sparse(self, scope: Scope, default: str, words: Group) -> tuple[Table, Table]:
+    def dense(self, scope: Scope, words: Group) -> int:
+        """Keeps a whole table, and returns its form."""
+        if len(words) != (entries := math.prod(self.shape(scope))):
+            raise self.error(f"this table lists {len(words):,} costs and its scope needs {amount(entries)}")
+        self.whole.append(self.costs(self.flat(words)).reshape(self.shape(self.axes(scope))))
+        return -len(self.whole)
+
+    def sparse(self, scope: Scope, default: str, words: Group) -> int:
+        """Keeps a list of tuples, and returns its form."""
         width = len(scope) + 1
         if len(self.flat(words)) % width:
             raise self.error(f"each tuple needs {len(scope)} values and a cost, but the list has {len(words):,} items")
@@ -295,7 +299,8 @@ class Reader:
                 word: self.index(word, variable.positions, variable.size, what, "v") for word in dict.fromkeys(column)
             }
             rows[:, axis] = list(map(known.__getitem__, column))
-        return rows, self.costs([*words[len(scope) :: width], default])
+        self.lists.append((self.at, rows, self.costs([*words[len(scope) :: width], default])))
+        return len(self.lists) - 1
 
     def check_implied(self, entries: int) -> None:
         self.source.check_implied(entries, "this cost function", self.at)

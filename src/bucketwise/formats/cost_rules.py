@@ -33,7 +33,7 @@ class CostRules:
 
     def __init__(self, sizes: Sequence[int], bound: Cost, check: Callable[[int], None]) -> None:
         self.sizes, self.bound, self.check = sizes, bound, check
-        self.rules: list[Callable[[], Compact]] = []
+        self.rules: list[Callable[[], Compact] | Table] = []
         self._forms: dict[Hashable, int] = {}
         self._implied = 0
 

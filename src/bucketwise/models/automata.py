@@ -75,7 +75,7 @@ def as_factor(variables: Iterable[Variable], form: Compact) -> Factor:
 
 def is_sparse(shape: Sequence[int], tuples: int) -> bool:
     """Whether an automaton may be far smaller than the table that lists so many tuples."""
-    if tuples == 1 and len(shape) > MOST_TABULATED:
+    if len(shape) > (MOST_TABULATED if tuples == 1 else MAX_AXES):
         return True
     return len(shape) > 1 and math.prod(shape) > max(SMALL, 16 * tuples * len(shape))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -23,7 +24,8 @@ class CostTables:
     """Function i is over `scopes[i]`, and has the form `forms[i]`. Several may share one.
 
     A form k from 0 up is a list of tuples: `states[k]` has their states end to end, `costs[k]` a cost for each, and
-    `defaults[k]` that of all others. Form ~k is what `rules[k]` makes, such as the table of a comparison.
+    `defaults[k]` that of all others. Form ~k is `rules[k]`: a table that the file lists whole, or a function that
+    makes one, such as that of a comparison.
     """
 
     scopes: Ragged
@@ -31,7 +33,7 @@ class CostTables:
     states: Ragged
     costs: Ragged
     defaults: Table
-    rules: Sequence[Callable[[], Compact]] = ()
+    rules: Sequence[Callable[[], Compact] | Table] = ()
 
     def expanded(self, sizes: Sequence[int]) -> list[Compact]:
         """For each function, its table or the moves of its automaton. Equal ones are the same object."""
@@ -49,11 +51,13 @@ class CostTables:
         plain, entries, counts = [], -len(self.costs.items), self.costs.lengths.tolist()
         for at in firsts.values():
             form, shape = forms[at], shapes[at]
-            if form >= 0 and not is_exact and not is_sparse(shape, counts[form]) and len(shape) <= 32:
+            if form >= 0 and not is_exact and not is_sparse(shape, counts[form]):
                 plain.append(at)
                 entries += math.prod(shape)
+            elif isinstance(make := self.rules[~form] if form < 0 else partial(self._compact, form, shape), np.ndarray):
+                made[at] = make
             else:
-                made[at] = found = self.rules[~form]() if form < 0 else self._compact(form, shape)
+                made[at] = found = make()
                 entries += link_entries(found) if isinstance(found, list) else found.size
             if entries > MOST_ENTRIES:
                 raise TooLarge(

@@ -22,7 +22,8 @@ auto rows(Offsets& values, std::size_t width) {
     return to_numpy(std::move(values), {count, width});
 }
 
-// Reserving this many takes no memory that is not then filled, and a vector that grew would hold its entries twice.
+// An upper bound on the words from `start` on. The readers reserve this many, since a vector that grows holds its
+// entries twice while it does.
 std::size_t most_words(std::string_view text, std::size_t start) {
     std::size_t count = 1;
     for (std::size_t at = start + 1; at < text.size(); ++at) count += (text[at - 1] <= ' ') & (text[at] > ' ');

@@ -11,7 +11,7 @@ namespace {
 constexpr double RELATIVE_TIE = 0x1p-43, LOGARITHMS_TIE = 1e-11;
 constexpr double FINE_QUANTUM = 0x1p-12, FINE_BELOW = 0x1p38, EXACT_BELOW = 0x1p53;
 
-constexpr double NOISY_AXIS_WORK = 250;
+constexpr double NOISY_AXIS_WORK = 250;  // of a sweep, for the hulls of one input of a noisy-OR
 
 // Neumaier's compensated sum.
 struct Total {

@@ -82,11 +82,12 @@ NoisyMarginals::Hull NoisyMarginals::extended(const Table& table, int position, 
                            network.size(network.axes[table.first_axis + position]));
     const std::span<const Point> before(points + hull.first, hull.count);
     merged_.clear();
-    double lowest = position == rule.output ? 0 : FORBIDDEN;
-    if (position == rule.output) merged_.assign(before.begin(), before.end());
-    for (std::size_t state = 0; position != rule.output && state < causes.size(); ++state)
+    const bool is_cause = position != rule.output;  // the output leaves the hull as it is
+    double lowest = is_cause ? FORBIDDEN : 0;
+    if (!is_cause) merged_.assign(before.begin(), before.end());
+    for (std::size_t state = 0; is_cause && state < causes.size(); ++state)
         lowest = std::min(lowest, causes[state].cost + messages_[first + state]);
-    for (std::size_t state = 0; position != rule.output && lowest < FORBIDDEN && state < causes.size(); ++state) {
+    for (std::size_t state = 0; is_cause && lowest < FORBIDDEN && state < causes.size(); ++state) {
         const NoisyOr::State& cause = causes[state];
         const double weight = weight_of(cause.cost + messages_[first + state] - lowest);
         if (weight == 0) continue;

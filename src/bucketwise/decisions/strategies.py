@@ -11,6 +11,7 @@ import numpy as np
 
 from bucketwise.algebra.factors import Table, align
 from bucketwise.decisions.problem import DecisionProblem
+from bucketwise.models.chains import one_hot
 from bucketwise.models.factor_graph import FactorGraph, Scope
 
 
@@ -26,7 +27,7 @@ class Choice(NamedTuple):
 
     def table(self, size: int) -> Table:
         """P(decision | observed), for a decision with `size` options."""
-        return np.asarray(self.options[..., None] == np.arange(size), dtype=float, order="C")
+        return one_hot(self.options, size)
 
     def trimmed(self) -> Choice:
         """The same policy, looking only at what changes its option."""

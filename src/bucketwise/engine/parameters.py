@@ -107,8 +107,8 @@ class Parameters(NamedTuple):
     narrow_noisy_max: float = 1 << 8  # with more combinations of maximised parents, the search keeps a table whole
     widest_plain_noisy_max: float = 1 << 20  # with more than these, it also begins before an order is sought
     rounded_order_gain: float = 10  # planning may shorten a run with rounded sums this many times
-    spare_assignments: int = 64  # their first list has this many more than are wanted,
-    list_growth: int = 4  # and each later one this many times as many
+    spare_assignments: int = 64  # rounded sums first list this many more assignments than are wanted
+    list_growth: int = 4  # each later list has this many times as many spare ones
     tabulated_noisy_or: float = 64  # a node of the search writes out a noisy-OR that has this many entries left
 
     # Influence diagrams.

@@ -94,10 +94,8 @@ def _soft(clauses: Ragged, weights: Table, count: int) -> CostTables:
     """Each clause that can fail, as a function that lists the one tuple at which it does."""
     clauses, always = normalised(clauses, count)
     clauses, costs = clauses.taken(~always), weights[~always]
-    scopes, states = (
-        clauses.with_items(np.abs(clauses.items) - 1),
-        clauses.with_items((clauses.items < 0).astype(np.int8)),
-    )
+    scopes = clauses.with_items(np.abs(clauses.items) - 1)
+    states = clauses.with_items((clauses.items < 0).astype(np.int8))
     return CostTables(
         scopes, np.arange(len(costs)), states, Ragged(costs, np.arange(len(costs) + 1)), np.zeros(len(costs))
     )

@@ -73,7 +73,9 @@ class _Speller:
         """The table that is left for the child. Links that commute follow the model's order, as they do in a query."""
         *parents, child = rule.variables
         positions, made = self.model.positions, len(self.first)
-        axes = sorted(range(len(parents)), key=lambda at: positions.get(parents[at].name, -1) * rule.commutes)
+        axes = list(range(len(parents)))
+        if rule.commutes:
+            axes.sort(key=lambda at: positions.get(parents[at].name, -1))
         self.children.append(child.name)
         before = [] if rule.start.size == 1 else [self._node(child, 0, rule.start.size)]
         self.first += [Factor(result, rule.start) for result in before]
@@ -182,7 +184,7 @@ def _listed(piece: Table) -> Any:
 
 
 def _rule(scope: Sequence[Variable], pieces: Sequence[Table], entry: Mapping[str, Any]) -> Chain:
-    """Raises `ModelError` or `ValueError` unless the pieces fit each other and the scope, and hold distributions."""
+    """Raises `ValueError` unless the pieces fit each other and the scope, and hold distributions."""
     start, *links, finish = pieces
     sizes = [piece.shape[-1] for piece in pieces]
     shapes = [*zip(sizes, (variable.size for variable in scope[:-1]), sizes[1:-1], strict=False)]

@@ -148,10 +148,8 @@ class Functions:
         forms = np.arange(len(heads))
         if self.others:
             places, functions = zip(*self.others, strict=True)
-            more, order = (
-                Ragged.of([scope for scope, _ in functions]),
-                np.insert(forms, places, len(forms) + np.arange(len(places))),
-            )
+            more = Ragged.of([scope for scope, _ in functions])
+            order = np.insert(forms, places, len(forms) + np.arange(len(places)))
             scopes = Ragged.cut(np.append(scopes.items, more.items), np.append(arities, more.lengths)).taken(order)
             forms = np.append(forms, [form for _, form in functions])[order]
         tuples = Ragged.cut(states.astype(np.int32), counts * arities), rows.with_items(costs)

@@ -43,13 +43,6 @@ class Automaton(Factor):
             table = move[table]
         return table
 
-    def at(self, states: Iterable[Any]) -> Any:
-        """The entry for a position of each variable's state, or the entries for an array of positions of each."""
-        node = 0
-        for move, state in zip(self.moves, states, strict=True):
-            node = move[node, state]
-        return node
-
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Automaton):
             return super().__eq__(other)

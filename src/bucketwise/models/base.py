@@ -161,7 +161,7 @@ class Model:
 class Lazy(Model):
     """A model that a reader may fill with arrays. It then makes each field, by `_make_FIELD`, when first asked for it.
 
-    A query needs none of those, and a file can have millions of variables and functions.
+    Solving needs none of those fields, and a file can have millions of variables and functions.
     """
 
     _first_name: int

@@ -96,13 +96,9 @@ class Chain(Factor):
                 f"the limit is {MAX_TABULATED:,} entries"
             )
         table = self.start[None]
-        for link in self.finished_links():
+        for link in (*self.links[:-1], self.links[-1] @ self.finish):
             table = (table @ link.reshape(len(link), -1)).reshape(-1, link.shape[2])
         return conditional(Factor.wrap(self.variables, table.reshape([each.size for each in self.variables]))).values
-
-    def finished_links(self) -> list[Table]:
-        """The links, of which the last ends in the child's states."""
-        return [*self.links[:-1], self.links[-1] @ self.finish]
 
     def taken(self, variables: Sequence[Variable], states: Sequence[Sequence[int]]) -> Chain:
         """The rule over other variables, whose states are these among the old ones. The child keeps all of its own."""

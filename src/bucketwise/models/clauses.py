@@ -19,6 +19,7 @@ def normalised(clauses: Ragged, count: int, outer: Collection[int] = ()) -> tupl
     if 0 < len(outer) < count:
         rank += count
         rank[list(outer)] = 0
+    # One integer for each literal sorts by clause, then by rank and variable, and last by sign.
     keys = 2 * (2 * count * clauses.owners + rank[variables] + variables) + (clauses.items > 0)
     keys.sort()
     keys = keys[np.diff(keys, prepend=-1) > 0]
@@ -32,6 +33,7 @@ def clause_tables(clauses: Ragged, count: int, auxiliary: Callable[[int], int]) 
     """Normalised clauses as tables of zeros and ones, which clauses of the same signs share."""
     numbers = np.arange(count).astype(object)  # so that the scopes share their integers
     scopes, lengths = clauses.with_items(numbers[np.abs(clauses.items) - 1]).tuples(), clauses.lengths
+    # A pattern has a bit for the sign of each literal, under a leading 1 that marks the length. Long clauses get 1.
     signs = clauses.with_items((clauses.items > 0) << np.minimum(clauses.places, MOST_TABULATED)).sums()
     patterns = np.where(lengths > MOST_TABULATED, 1, signs + (1 << np.minimum(lengths, MOST_TABULATED))).tolist()
     known = {
@@ -73,7 +75,7 @@ def clause_table(failing: tuple[tuple[int, int], ...]) -> Table:
 def _pieces(size: int, mask: int) -> list[Table]:
     """A variable's table at the start of a chain, within it, and at its end."""
     move = _move(size, mask)
-    pieces = split((0, 1, 2), [move[:1], move, move], int)
+    pieces = split((0, 1, 2), [move[:1], move, move], int)  # only the tables are used, so any scopes will do
     return [Factor.wrap((), table.astype(float)).values for _, table in pieces]
 
 

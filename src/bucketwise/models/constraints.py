@@ -16,7 +16,7 @@ from bucketwise.algebra.variables import Name, Names, Variable, name_of, repeate
 from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError, QueryError
 from bucketwise.models import validation
-from bucketwise.models.automata import form_of, listed, tables_of
+from bucketwise.models.automata import MOST_TABULATED, form_of, listed, tables_of
 from bucketwise.models.base import Lazy, Model, scopes_of
 from bucketwise.models.clauses import clause_chain, clause_table, clause_tables, normalised
 from bucketwise.models.evidence import Constraint, Findings, is_gap
@@ -88,7 +88,8 @@ class Clause(Constraint):
             return
         scope = _outer_first(sorted(masks), findings)
         failing = tuple([(model.variables[number].size, masks[number]) for number in scope])
-        if len(scope) <= 1 or (len(scope) <= 6 and math.prod(size for size, _ in failing) <= self._most_entries):
+        entries = math.prod(size for size, _ in failing[:MOST_TABULATED])
+        if len(scope) <= 1 or (len(scope) <= MOST_TABULATED and entries <= self._most_entries):
             findings.multiply(scope, clause_table(failing))
             return
         for part, table in clause_chain(scope, failing, findings.auxiliary):

@@ -94,6 +94,7 @@ class CostTables:
         counts, owners = self.costs.lengths, self.costs.owners
         rows = Ragged.cut(self.states.items, (self.states.lengths // np.maximum(counts, 1))[owners])
         # Equal tuples have equal hashes, so only the forms with a repeated hash need a closer look.
+        # The hash is a polynomial in a large odd number, modulo 2^64.
         steps = np.cumprod(np.full(int(rows.lengths.max(initial=0)) + 1, 0x5851F42D4C957F2D))
         hashes = rows.with_items(rows.items * steps[rows.places]).sums() + owners * steps[-1] * steps[-1]
         ordered = np.sort(hashes)

@@ -190,7 +190,7 @@ def _is_whole(entries: Table) -> bool:
 def reach(tables: Iterable[Table]) -> float:
     """A bound on the magnitude of any finite sum of one entry from each table."""
     every = list(tables)
-    magnitudes = {key: np.abs(table.astype(float)) for key, table in {id(table): table for table in every}.items()}
+    magnitudes = {id(table): np.abs(table.astype(float)) for table in distinct(every)}
     largest = {key: float(np.max(each, where=each < np.inf, initial=0)) for key, each in magnitudes.items()}
     return sum(largest[id(table)] for table in every)
 
@@ -208,7 +208,7 @@ def entries_of(factor: Factor) -> Table:
 
 
 def _scores(tables: Sequence[Table]) -> dict[int, Table]:
-    """By the identity of each table. All are negated at once, since a call to NumPy takes longer than a small one."""
+    """The scores of each table, by its `id`. One call negates them all, since most tables are small."""
     found = {id(table): np.asarray(np.where(table, 0.0, -np.inf), order="C") for table in tables if table.dtype == bool}
     costs, end = [table for table in tables if id(table) not in found], 0
     scores = np.concatenate([np.zeros(0), *costs], axis=None, dtype=float, casting="unsafe")

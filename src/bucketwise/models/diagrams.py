@@ -363,7 +363,7 @@ class InfluenceDiagram(Directed):
 
     @cached_property
     def factor_graph(self) -> FactorGraph:
-        """The chance tables by number: `tables[i]` is `factors[i]`. Decisions have a size and no table."""
+        """The chance tables by number: function i is `factors[i]`. Decisions have a size and no table."""
         sizes = [each.size for each in self.variables]
         return factor_graph_of(sizes, scopes_of(self, self.factors), self.factors, directed=True)
 

@@ -24,6 +24,7 @@ from bucketwise.models.validation import states_text
 # For each combination of intervals. A distribution is smooth in its parameters, and so needs fewer.
 POINTS, POINTS_FOR_DISTRIBUTION = 1200, 240
 MOST_ROWS = 1 << 18  # where some parent has intervals
+# A formula is also tried this near to each end of every interval, where there are at most so many intervals.
 CORNERS, MOST_CORNER_AXES = (1e-6, 1 - 1e-6), 8
 NEGLIGIBLE = 1e-9  # a distribution may have this much probability outside the child's states
 ROUNDING = 1e-13  # a result this close to an edge or a value, for its size, is taken as that

@@ -80,8 +80,8 @@ class BranchAndBound(Solver[SharedProblem]):
 
     gives_first_bounds = True
 
-    def __init__(self, shared: SharedProblem, **limits: float) -> None:
-        super().__init__(shared, **limits)
+    def __init__(self, shared: SharedProblem) -> None:
+        super().__init__(shared)
         self.memory = self.parameters.search_memory
         self._search: native.Maximizer | None = None
         self._remote: Subproblems | None = None
@@ -90,11 +90,11 @@ class BranchAndBound(Solver[SharedProblem]):
     @cached_property
     def _functions(self) -> tuple[ReducedProblem, Sequence[NoisyOr]]:
         wide = wide_noisy_max(self.shared.problem, self.parameters.narrow_noisy_max)
-        return with_noisy_ors(self.shared.problem, list(wide)) if wide else (self.shared.reduced, ())
+        return with_noisy_ors(self.shared.problem, wide) if wide else (self.shared.reduced, ())
 
     @property
     def reduced(self) -> ReducedProblem:
-        """Its tables."""
+        """The tables that it searches, beside any noisy-ORs."""
         return self._functions[0]
 
     @cached_property
@@ -147,9 +147,8 @@ class BranchAndBound(Solver[SharedProblem]):
         settings, budget = self.settings, self.budget
         if self._search is None:
             self._search = self.job.started(settings.threads, budget.memory, budget.seconds_left / 2)
-            budget.spend(
-                setup := COSTS.search_table * (len(self.job.tables) + sum(len(rule.inputs) for rule in self.job.noisy))
-            )
+            setup = COSTS.search_table * (len(self.job.tables) + sum(len(rule.inputs) for rule in self.job.noisy))
+            budget.spend(setup)
             work -= setup
         if settings.client is not None and budget.spent >= self.parameters.home_search:
             from bucketwise.solvers.subproblems import Subproblems

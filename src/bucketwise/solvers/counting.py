@@ -139,9 +139,8 @@ class Counting(Solver[SharedProblem]):
             return False
         if self.parameters.eager_counter:
             return True
-        return (bool(maximised) or _zeros_can_pay(problem, reduced, tables, self._clauses)) and _fits(
-            tables, self.budget.memory
-        )
+        can_pay = bool(maximised) or _zeros_can_pay(problem, reduced, tables, self._clauses)
+        return can_pay and _fits(tables, self.budget.memory)
 
     def step(self, work: float) -> None:
         """The lower bound that it gives is the weight counted so far."""

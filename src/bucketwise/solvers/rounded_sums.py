@@ -46,7 +46,8 @@ class RoundedSums(StepwiseSolver[SharedProblem]):
     def steps(self) -> Steps:
         model, findings, question, names = problem = self.shared.problem
         yield (planning := COSTS.planned_table * len(self.shared.reduced.scopes))
-        reduced, rules = with_noisy_ors(problem, list(wide_noisy_max(problem, self.parameters.narrow_noisy_max)), None)
+        wide = wide_noisy_max(problem, self.parameters.narrow_noisy_max)
+        reduced, rules = with_noisy_ors(problem, wide, reorder=True)
         if any(reduced.levels[rule.output] == INNER for rule in rules):
             return
         sizes = [
@@ -56,16 +57,11 @@ class RoundedSums(StepwiseSolver[SharedProblem]):
         determined = model.determined.union(range(len(model.sizes), len(sizes)))
         rest = FactorGraph(sizes, list(map(tuple, reduced.scopes)), reduced.tables(problem), {}, determined)
         chains = [_RoundedChain(rule, sizes) for rule in rules]
-        spare, longest = (
-            self.parameters.spare_assignments,
-            min(self.budget.memory / 4, LIST_BYTES) // (LISTED_BYTES * len(sizes)),
-        )
+        spare = self.parameters.spare_assignments
+        longest = min(self.budget.memory / 4, LIST_BYTES) // (LISTED_BYTES * len(sizes))
+        linking = sum(COSTS.rounded_link * len(rule.inputs) for rule in rules)
         while 8 * (entries := sum(chain.entries for chain in chains)) < self.budget.memory / 2:
-            yield (
-                work := planning
-                + sum(COSTS.rounded_link * len(rule.inputs) for rule in rules)
-                + COSTS.simplified_entry * entries
-            )
+            yield (work := planning + linking + COSTS.simplified_entry * entries)
             self.budget.spend(work)
             longer = question._replace(best=question.best + int(min(spare, longest)))
             spare *= self.parameters.list_growth
@@ -76,9 +72,8 @@ class RoundedSums(StepwiseSolver[SharedProblem]):
             yield draft_seconds(question, draft) / self.parameters.rounded_order_gain
             if isinstance(plan := completed(relaxed, draft, self.settings), Refusal):
                 return
-            yield plan.forecast.estimated_seconds + (
-                listing := COSTS.listed_state * longer.best * len(plan.reduced.sizes)
-            )
+            listing = COSTS.listed_state * longer.best * len(plan.reduced.sizes)
+            yield plan.forecast.estimated_seconds + listing
             self.budget.spend(listing)
             listed = execute(relaxed, plan, replace(self.settings, client=None), lambda _: self.budget.check())
             if not listed.possible:
@@ -132,11 +127,9 @@ class _RoundedChain:
                 is_down = gain < np.minimum(_present(points[up]) / _present(sums), MOST_GAIN)
             used, cells = np.unique(np.where(is_down, down, up), return_inverse=True)
             reached = points[used]
-            self.moves.append((cells.reshape(sums.shape), gains := np.where(is_down, gain, 1)))
-            link = (
-                one_hot(self.moves[-1][0], len(used))[..., None, :]
-                * np.where(signs > 0, gains[..., None], 1)[..., None]
-            )
+            cells, gains = cells.reshape(sums.shape), np.where(is_down, gain, 1)
+            self.moves.append((cells, gains))
+            link = one_hot(cells, len(used))[..., None, :] * np.where(signs > 0, gains[..., None], 1)[..., None]
             following = findings.auxiliary(len(used))
             findings.multiply((*result, variable, rule.output, following), link if result else link[0])
             result = (following,)

@@ -31,32 +31,32 @@ class NoisyOr(NamedTuple):
     signs: list[int]  # for each state of `output`: whether the effect is absent (-1), present (1) or either (0)
 
 
-def wide_noisy_max(problem: Problem, narrow: float) -> dict[Rule, int]:
-    """The tables whose maximised parents have more than `narrow` combinations, each with that number."""
+def wide_noisy_max(problem: Problem, narrow: float) -> list[Rule]:
+    """The tables whose maximised parents have more than `narrow` combinations."""
     model, findings, question, _ = problem
     if not question.best or not (rules := [rule for rule in model.rules.values() if rule.is_noisy_max]):
-        return {}
+        return []
     free, needed = set(question.outer) - findings.states.keys(), set(without_barren(problem)[0])
-    combinations = {
-        rule: math.prod([model.sizes[parent] for parent in model.inputs(rule) if parent in free])
+    return [
+        rule
         for rule in rules
         if rule.tables[0] in needed
         and (first := model.scopes[rule.tables[0]][0]) not in findings.states
         and first not in model.determined
         and model.sizes[first] > 1
-    }
-    return {rule: count for rule, count in combinations.items() if count > narrow}
+        and math.prod([model.sizes[parent] for parent in model.inputs(rule) if parent in free]) > narrow
+    ]
 
 
-def with_noisy_ors(
-    problem: Problem, rules: list[Rule], order: tuple[()] | None = ()
-) -> tuple[ReducedProblem, list[NoisyOr]]:
-    """The problem's tables without the links that noisy-ORs stand for, and those. It may have more summed variables.
+def with_noisy_ors(problem: Problem, rules: list[Rule], reorder: bool = False) -> tuple[ReducedProblem, list[NoisyOr]]:
+    """The tables that are left once noisy-ORs replace the links of `rules`, and those noisy-ORs.
 
-    With `order` None, the inputs of each are in the order that `select` finds for its chain.
+    The tables may have new summed variables. With `reorder`, or where some input is summed, the inputs of each are in
+    the order that `select` finds for its chain. Otherwise they are in the model's.
     """
     model, known = problem.model, {*problem.question.outer, *problem.findings.states}
-    reduced = select(problem, order if all(known.issuperset(model.inputs(rule)) for rule in rules) else None)
+    reorder = reorder or not all(known.issuperset(model.inputs(rule)) for rule in rules)
+    reduced = select(problem, None if reorder else ())
     sizes, levels, added = list(reduced.sizes), list(reduced.levels), list(reduced.added)
     scopes, found = dict(zip(reduced.sources, reduced.scopes, strict=True)), []
 

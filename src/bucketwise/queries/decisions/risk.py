@@ -20,6 +20,7 @@ from bucketwise.engine.options import Options, Settings
 from bucketwise.engine.planning.forecast import bytes_text, seconds_text
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import ImpossibleEvidence, TooLarge
+from bucketwise.models.chains import one_hot
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.factor_graph import FactorGraph, Scope
@@ -106,7 +107,7 @@ class _Network:
     def define(self, parents: Scope, states: Table, size: int) -> int:
         """A variable that takes `states[parents]`."""
         self.scopes.append((*parents, len(self.sizes)))
-        self.tables.append(np.asarray(states[..., None] == np.arange(size), dtype=float, order="C"))
+        self.tables.append(one_hot(states, size))
         self.sizes.append(size)
         return len(self.sizes) - 1
 

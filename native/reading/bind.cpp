@@ -45,6 +45,16 @@ nb::tuple numbers(std::string_view text, std::size_t start, bool whole) {
     return nb::make_tuple(flat(values), rows(others, 3));
 }
 
+auto counted_lists(const Array& values, std::int64_t start, std::int64_t count) {
+    Offsets heads{start};
+    for (const std::int64_t end = values.size(); std::ssize(heads) <= count && start < end; heads.push_back(start)) {
+        const double length = values.data()[start];
+        if (!(length >= 0 && length < double(end - start)) || length != std::floor(length)) break;
+        start += 1 + std::int64_t(length);
+    }
+    return flat(heads);
+}
+
 nb::tuple clauses(std::string_view text, bool weighted, double most) {
     std::vector<std::int32_t> literals;
     std::vector<double> weights;
@@ -82,6 +92,7 @@ nb::tuple clauses(std::string_view text, bool weighted, double most) {
 
 void bind(nb::module_ module) {
     module.def("numbers", numbers);
+    module.def("counted_lists", counted_lists);
     module.def("clauses", clauses);
 }
 

@@ -9,5 +9,8 @@ def numbers(text: str, start: int, whole: bool, /) -> tuple[Table, Table]:
     those of Python's `float`, but for any that it would round to 0, and they stop at the first other word.
     """
 
+def counted_lists(values: Table, start: int, count: int, /) -> Table:
+    """Where each of `count` lists starts with its length, and where the last ends. It stops at a wrong length."""
+
 def clauses(text: str, weighted: bool, most: int, /) -> tuple[Table, Table, Table, Table, Table, int, int, bool]:
     """The clauses of a DIMACS file, as the fields of `formats.cnf.Scanned`. A literal is at most `most` in size."""

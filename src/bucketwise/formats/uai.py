@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 import re
-from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from bucketwise._native import reading as native
 from bucketwise.algebra.factors import MAX_AXES, Factor, Table
 from bucketwise.algebra.variables import MAX_STATES, Variable
 from bucketwise.errors import ModelError
@@ -19,9 +19,9 @@ from bucketwise.models.base import Model
 from bucketwise.models.chains import Chain
 from bucketwise.models.factor_graph import FactorGraph, Scope
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
+from bucketwise.models.ragged import Ragged
 from bucketwise.models.validation import check_weights
 
-ARITIES = {float(arity): arity for arity in range(MAX_AXES + 1)}
 LARGEST_LOG = 700  # the exponential of this, and of its negative, is within the range of a double
 TABLE_OVERHEAD = 64  # what a table costs however small it is, in entries
 COMMENT = re.compile(r"#[^\r\n]*")
@@ -35,8 +35,11 @@ def read(source: Source) -> Model:
         raise source.error(f"expected MARKOV, BAYES or ID and found {shown(kind)}", at)
     stream = Numbers(source, text, start=at + len(kind))
     sizes = tuple(read_sizes(stream))
-    scopes = _read_scopes(stream, sizes)
-    tables, starts = _read_tables(stream, sizes, scopes)
+    members = _read_scopes(stream, sizes)
+    tables, starts = _read_tables(stream, members.with_items(np.array(sizes, np.int64)[members.items]).tuples())
+    scopes = tuple(
+        members.with_items(np.arange(len(sizes)).astype(object)[members.items]).tuples()
+    )  # of shared integers
     if split_suffix(source.path)[1] == ".lg":
         return _exponentiated(stream, sizes, scopes, tables, starts)
     network = MarkovNetwork.wrap(FactorGraph(sizes, scopes, tables))
@@ -88,51 +91,41 @@ def skip_table(stream: Numbers, number: int, entries: int) -> int:
     return stream.position - count
 
 
-# These two loops read the numbers directly, and call the stream's own checks only to have a fault put into words.
+# These two read the numbers in bulk. The stream's own checks put a fault into words.
 
 
-def _read_scopes(stream: Numbers, sizes: Sequence[int]) -> tuple[Scope, ...]:
+def _read_scopes(stream: Numbers, sizes: Sequence[int]) -> Ragged:
     count = stream.integer("the number of tables")
-    view, at, scopes = stream.values.data, stream.position, []
-    number_of = {number: number for number in range(len(sizes))}.__getitem__  # finds 2 by 2.0, and nothing by 2.5
+    heads = native.counted_lists(stream.values, stream.position, count)
+    scopes = Ragged.gathered(stream.values, heads[:-1] + 1, np.diff(heads) - 1)
+    members = scopes.items
+    if len(scopes) == count and scopes.lengths.max(initial=0) <= MAX_AXES:
+        are_known = ((members >= 0) & (members < len(sizes)) & (members == np.floor(members))).all()
+        if are_known and np.diff(np.sort(scopes.owners * len(sizes) + members.astype(np.int64))).all():
+            stream.position = int(heads[-1])
+            return scopes.with_items(members.astype(np.int32))
+    checked = []
     for _ in range(count):
-        try:
-            arity = ARITIES[view[at]]
-            scope = tuple(map(number_of, view[at + 1 : at + 1 + arity]))
-        except LookupError:
-            arity = -1
-        if arity < 0 or len(set(scope)) < arity:
-            stream.position = at
-            arity = stream.integer("the size of a scope")
-            members = stream.integers(arity, "a variable of a scope", 0, len(sizes) - 1)
-            scope = checked_scope(stream, members, [sizes[member] for member in members])
-        scopes.append(scope)
-        at += 1 + arity
-    stream.position = at
-    return tuple(scopes)
+        scope = stream.integers(stream.integer("the size of a scope"), "a variable of a scope", 0, len(sizes) - 1)
+        checked.append(checked_scope(stream, scope, [sizes[member] for member in scope]))
+    return Ragged.of(checked)
 
 
-def _read_tables(stream: Numbers, sizes: Sequence[int], scopes: Sequence[Scope]) -> tuple[list[Table], Sequence[int]]:
+def _read_tables(stream: Numbers, shapes: Sequence[tuple[int, ...]]) -> tuple[list[Table], Sequence[int]]:
     """The tables that end the file, and the position of each one's first entry."""
-    view, at, size_of = stream.values.data, stream.position, sizes.__getitem__
+    heads, entries = native.counted_lists(stream.values, stream.position, len(shapes)), [*map(math.prod, shapes)]
+    if (np.diff(heads) - 1).tolist() != entries:
+        for number, count in enumerate(entries):
+            skip_table(stream, number, count)
     # The tables are views, which would keep the numbers of the scopes alive. Where those are many, they view a copy.
-    skipped = at if 4 * at > len(view) else 0
+    skipped = stream.position if 4 * stream.position > len(stream.values) else 0
     values = stream.values[skipped:].copy() if skipped else stream.values
     values.setflags(write=False)
-    tables: list[Table] = []
-    starts = array("q")
-    for scope in scopes:
-        shape = tuple(map(size_of, scope))
-        entries = math.prod(shape)
-        if at + entries >= len(view) or view[at] != entries:
-            stream.position = at
-            skip_table(stream, len(tables), entries)
-        starts.append(at + 1)
-        at += 1 + entries
-        tables.append(values[at - entries - skipped : at - skipped].reshape(shape))
-    stream.position = at
+    stream.position, starts = int(heads[-1]), heads[:-1] + 1
     stream.finish("the last table")
-    return tables, starts
+    offsets = (values.itemsize * (starts - skipped)).tolist()
+    tables: list[Table] = [np.ndarray(shape, float, values, at) for shape, at in zip(shapes, offsets, strict=True)]
+    return tables, starts.tolist()
 
 
 def checked_scope(stream: Numbers, members: Sequence[int], sizes: Sequence[int]) -> Scope:

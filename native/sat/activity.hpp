@@ -9,6 +9,8 @@ class Activity {
 public:
     explicit Activity(int variables) : scores_(variables), places_(variables, OUTSIDE) {}
 
+    void add_variable() { scores_.push_back(0), places_.push_back(OUTSIDE); }
+
     // In units of one conflict that has just happened.
     double of(int variable) const { return scores_[variable] * inverse_; }
 

@@ -51,6 +51,25 @@ Sat::Sat(int variables, const std::vector<Clause>& clauses, const std::vector<Cl
     pacer.spend(BUILDING_STEPS * std::int64_t(std::size_t(variables) + clauses.size() + implied.size()));
 }
 
+Literal Sat::add_variable() {
+    const std::size_t count = model_.size() + 1;
+    const Literal literal = positive(int(model_.size()));
+    binaries_.resize(2 * count), watches_.resize(2 * count), occurrences_.resize(2 * count), values_.resize(2 * count);
+    levels_.resize(count), reasons_.resize(count), in_focus_.resize(count), marks_.resize(count);
+    model_.push_back(negation(literal)), phases_.push_back(negation(literal)), activity_.add_variable();
+    return literal;
+}
+
+// It lies among the learned clauses, but its glue of 0 keeps it from being forgotten.
+void Sat::add_clause(Clause clause) {
+    steps_ += BUILDING_STEPS, has_model_ = false;
+    if (std::ranges::any_of(clause, [&](Literal literal) { return holds(literal); })) return;
+    std::erase_if(clause, [&](Literal literal) { return holds(negation(literal)); });
+    if (clause.size() == 1) assign(clause[0], UNIT);
+    attach(clause, 0);
+    contradictory_ = contradictory_ || clause.empty() || !propagate();
+}
+
 // Steps are reported in batches, since all threads share the pacer.
 void Sat::pace() {
     if (steps_ - paced_steps_ > PACED_STEPS) pacer_->spend(steps_ - std::exchange(paced_steps_, steps_));
@@ -203,7 +222,8 @@ Sat::Late Sat::learn() {
     std::sort(learned_.begin() + 1, learned_.end(),
               [&](Literal a, Literal b) { return std::pair(level_of(a), a) > std::pair(level_of(b), b); });
     int glue = 1;
-    for (std::size_t at = 1; at < learned_.size(); ++at) glue += level_of(learned_[at]) != level_of(learned_[at - 1]);
+    for (std::size_t at = 1; at < learned_.size() && level_of(learned_[at - 1]) > std::ssize(assumed_); ++at)
+        glue += level_of(learned_[at]) != level_of(learned_[at - 1]);
     if (learned_.size() > 2 && (++remembered_ > most_remembered_ || learned_bytes() > most_learned_bytes_)) forget();
     return {learned_[0], attach(learned_, glue), learned_.size() > 1 ? level_of(learned_[1]) : 0};
 }
@@ -241,7 +261,8 @@ void Sat::forget() {
                           -clause);
     };
     std::ranges::sort(clauses, {}, rank);
-    clauses.resize(clauses.size() / 2);
+    const auto added = std::ranges::count(clauses, 0, [&](Reason clause) { return arena_[clause + GLUE]; });
+    clauses.resize((clauses.size() + added) / 2);
     for (const Reason* reason : held) clauses.push_back(*reason);
     std::ranges::sort(clauses);
     clauses.erase(std::unique(clauses.begin(), clauses.end()), clauses.end());
@@ -260,7 +281,7 @@ void Sat::forget() {
     }
     arena_.resize(end);
     for (Reason* reason : held) *reason = moved[std::ranges::lower_bound(clauses, *reason) - clauses.begin()];
-    remembered_ = std::int64_t(clauses.size());
+    remembered_ = std::ssize(clauses) - added;
     most_remembered_ = std::max(most_remembered_ + 100, remembered_ + 1000);
     // The reasons for the current assignment cannot go. Without some room above them, every conflict would come here.
     most_learned_bytes_ = std::max(most_learned_bytes_, 1.2 * learned_bytes());
@@ -307,6 +328,28 @@ void Sat::keep_model() {
     has_model_ = true;
 }
 
+// The assumptions that have made this one fail, and itself.
+void Sat::find_core(Literal failed) {
+    core_.assign(1, failed);
+    marks_[variable_of(failed)] = levels_[variable_of(failed)] > 0;
+    Literal room;
+    for (std::size_t at = trail_.size(); level() > 0 && at-- > starts_[0];) {
+        const int variable = variable_of(trail_[at]);
+        if (!marks_[variable]) continue;
+        if (reasons_[variable] == DECIDED) core_.push_back(trail_[at]);
+        for (Literal other : antecedents(reasons_[variable], room))
+            marks_[variable_of(other)] = levels_[variable_of(other)] > 0, ++steps_;
+        marks_[variable] = NONE;
+    }
+}
+
+Verdict Sat::solve_assuming(std::span<const Literal> assumed, std::int64_t most_conflicts, std::int64_t most_steps) {
+    assumed_ = assumed, has_model_ = false, steps_ += std::ssize(model_), core_.clear();
+    const Verdict verdict = solve(most_conflicts, most_steps);
+    assumed_ = {};
+    return verdict;
+}
+
 Verdict Sat::solve(std::int64_t most_conflicts, std::int64_t most_steps) {
     if (contradictory_) return Verdict::unsatisfiable;
     const int base = level();
@@ -336,7 +379,11 @@ Verdict Sat::solve(std::int64_t most_conflicts, std::int64_t most_steps) {
             break;
         } else if (conflicts >= restart_at) {
             restart_at = conflicts + RESTART_UNIT * luby(++restarts);
-            backtrack(base);
+            backtrack(base + int(assumed_.size()));
+        } else if (level() < std::ssize(assumed_)) {
+            const Literal literal = assumed_[level()];
+            if (holds(negation(literal))) find_core(literal), verdict = Verdict::unsatisfiable;
+            else decide(literal);
         } else if (const Literal literal = next_decision(); literal != NEVER) {
             decide(literal);
         } else {

@@ -36,6 +36,15 @@ public:
     // Running out of steps counts as a restart, and the next call goes on from there.
     Verdict solve(std::int64_t most_conflicts = UNLIMITED, std::int64_t most_steps = UNLIMITED);
 
+    // The same from level 0, under assumptions that it makes itself. If they leave no model, `core` has some that
+    // don't.
+    Verdict solve_assuming(std::span<const Literal> assumed, std::int64_t most_conflicts, std::int64_t most_steps);
+    const Clause& core() const { return core_; }
+
+    // Only at level 0.
+    Literal add_variable();
+    void add_clause(Clause clause);
+
     // Whether propagation alone derives one of the given clauses from the others; if so it is dropped. Only for a
     // solver that has learned nothing and has no implied clauses, at level 0.
     bool drop_if_redundant(std::size_t index, const Clause& clause);
@@ -87,6 +96,7 @@ private:
     void focus_on(int variable);
     Literal next_decision();
     void keep_model();
+    void find_core(Literal failed);
 
     void pace();
 
@@ -117,7 +127,8 @@ private:
     std::vector<char> in_focus_;  // by variable
     std::vector<int> focus_;
 
-    Clause conflict_, learned_;
+    std::span<const Literal> assumed_;  // by `solve_assuming`, one on each of the first levels
+    Clause conflict_, learned_, core_;
     std::vector<char> marks_;
     std::vector<int> marked_;
     std::int64_t steps_ = 0, paced_steps_ = 0, conflicts_ = 0;

@@ -15,9 +15,11 @@
 
 #include <cstdint>
 
-#include "sampling/minibuckets.hpp"
+#include "minibuckets/messages.hpp"
 
 namespace bucketwise::sampling {
+
+using namespace minibuckets;
 
 constexpr int MOST_PARTICLES = 1 << 16;
 constexpr int MOST_ANCHORS = 4, DISTANCES = 32;  // the distances from an anchor are counted in so many equal ranges

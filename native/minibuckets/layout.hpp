@@ -3,7 +3,7 @@
 
 #include <vector>
 
-namespace bucketwise::sampling {
+namespace bucketwise::minibuckets {
 
 using Scopes = std::vector<std::vector<int>>;
 
@@ -21,4 +21,4 @@ struct Layout {
     bool is_split = false;
 };
 
-}  // namespace bucketwise::sampling
+}  // namespace bucketwise::minibuckets

@@ -1,11 +1,11 @@
-#include "sampling/layout.hpp"
+#include "minibuckets/layout.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "planning/mini_buckets.hpp"
 
-namespace bucketwise::sampling {
+namespace bucketwise::minibuckets {
 
 // While it is built, a variable is its position in the order, so that scopes are sorted sets.
 Layout::Layout(const std::vector<int>& sizes, const Scopes& table_scopes, std::vector<int> order_, double most_entries_)
@@ -38,4 +38,4 @@ Layout::Layout(const std::vector<int>& sizes, const Scopes& table_scopes, std::v
         for (int& variable : scope) variable = order[variable];
 }
 
-}  // namespace bucketwise::sampling
+}  // namespace bucketwise::minibuckets

@@ -26,6 +26,9 @@ target_include_directories(_native PRIVATE native)
 target_compile_options(_native PRIVATE -Wall -Wextra -Wno-psabi)
 target_link_libraries(_native PRIVATE Threads::Threads)
 
+# The search never reads the processor's flags, and its loops are vectorised only if they need not keep them.
+set_source_files_properties(native/search/dual.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+
 # Each folder with a bind.cpp is a submodule.
 file(GLOB submodules CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/native native/*/bind.cpp)
 list(TRANSFORM submodules REPLACE "(.*)/bind.cpp" "SUBMODULE(\\1)\n")

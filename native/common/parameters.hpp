@@ -6,14 +6,20 @@ namespace bucketwise {
 #define BUCKETWISE_PARAMETERS(ENTRY)     \
     ENTRY(double, search_step)           \
     ENTRY(double, single_thread_steps)   \
-    ENTRY(double, clause_learning_from)  \
+    ENTRY(double, longest_turn)          \
     ENTRY(double, root_share)            \
+    ENTRY(double, paying_root_share)     \
+    ENTRY(double, groups_from)           \
+    ENTRY(double, groups_gain)           \
+    ENTRY(double, summed_entries)        \
     ENTRY(double, dive_share)            \
     ENTRY(double, local_search_share)    \
     ENTRY(double, stalled_local_share)   \
     ENTRY(double, stalled_from)          \
     ENTRY(bool, nodes_eliminate)         \
     ENTRY(double, tabulated_noisy_or)    \
+    ENTRY(double, and_or_entries)        \
+    ENTRY(double, most_doublings)        \
     ENTRY(double, counter_first_round)   \
     ENTRY(double, decomposition_share)   \
     ENTRY(double, cache_memory)          \

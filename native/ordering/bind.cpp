@@ -29,6 +29,11 @@ Measured measured_greedy(const Graph& graph, Score score, bool weighted, std::ui
     return measured(graph, *greedy(graph, {score, weighted, seed, INFINITY, most_steps}, budget));
 }
 
+bool is_narrow(const Graph& graph, double most_work) {
+    Budget budget(check_signals);
+    return greedy(graph, {Score::induced_width, true, 0, most_work, INFINITY}, budget).has_value();
+}
+
 Measured measured_anneal(const Graph& graph, const Order& order, bool by_width, double temperature, std::int64_t sweeps,
                          std::uint64_t seed, double seconds) {
     Budget budget(check_signals, seconds);
@@ -86,6 +91,7 @@ void bind(nb::module_ module) {
     module.def("lower_bound", lower_bound, Unlocked());
     module.def("measure", measured, Unlocked());
     module.def("width", width, Unlocked());
+    module.def("is_narrow", is_narrow, Unlocked());
     module.def("greedy", measured_greedy, Unlocked());
 }
 

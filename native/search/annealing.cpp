@@ -11,6 +11,10 @@ constexpr double NEGLIGIBLE = 10;  // times the temperature
 constexpr int MOST_QUENCHES = 8;
 constexpr double HOTTEST = 0.5, COLDEST = 0.25;  // against a large and a small rise
 
+bool is_accepted(double rise, double temperature, ordering::Random& random) {
+    return rise < 0 || (rise < NEGLIGIBLE * temperature && random.uniform() < 0.95 * std::exp(-rise / temperature));
+}
+
 }  // namespace
 
 Annealer::Annealer(const Network& network, double most) : network_(network), strides_(network.axes.size()) {
@@ -18,6 +22,8 @@ Annealer::Annealer(const Network& network, double most) : network_(network), str
         for (double cost : *costs)
             if (cost < FORBIDDEN) most_ = std::max(most_, cost);
     most_ = most_ > 0 ? std::min(1.5 * most_, most) : 1;
+    for (const Table& table : network.tables)
+        has_exclusions_ |= table.arity == 2 && std::ranges::count(network.costs(table), FORBIDDEN);
     for (const Holder& holder : network.holders)
         strides_[network.tables[holder.table].first_axis + holder.position] = holder.after;
 }
@@ -56,6 +62,42 @@ void Annealer::move(int variable, int state) {
     }
 }
 
+// There is none unless a neighbour's present state forbids this one.
+Annealer::Ejection Annealer::ejection(int variable, int state) {
+    const double* own = &fields_[network_.first_state[variable]];
+    Ejection best;
+    for (const Holder& holder : network_.holding(variable)) {
+        const Table& table = network_.tables[holder.table];
+        const double *before = &network_.values[offsets_[holder.table]],
+                     *after = before + (state - states_[variable]) * holder.after;
+        work_ += 3;
+        if (table.arity > 2 || *after < FORBIDDEN) continue;
+        const int axis = table.first_axis + 1 - holder.position, other = network_.axes[axis], old = states_[other];
+        const double* field = &fields_[network_.first_state[other]];
+        // The neighbour's costs as they will be once this variable has moved.
+        const auto cost = [&](int each) {
+            const std::ptrdiff_t at = (each - old) * strides_[axis];
+            return field[each] + std::min(after[at], most_) - std::min(before[at], most_);
+        };
+        const double first = own[state] - own[states_[variable]] - cost(old);
+        for (int each = 0; each < network_.size(other); ++each)
+            if (const double rise = first + cost(each); each != old && rise < best.rise) best = {other, each, rise};
+        work_ += 2.0 * network_.size(other);
+        break;
+    }
+    return best;
+}
+
+bool Annealer::try_ejection(int variable, double temperature, ordering::Random& random) {
+    const int size = network_.size(variable);
+    if (size == 1) return false;
+    const int state = (states_[variable] + 1 + random.below(size - 1)) % size;
+    const Ejection found = ejection(variable, state);
+    if (!is_accepted(found.rise, temperature, random)) return false;
+    move(variable, state), move(found.variable, found.state);
+    return true;
+}
+
 // Metropolis for two states, and the heat bath for more. True if some variable moved.
 bool Annealer::sweep(double temperature, ordering::Random& random) {
     bool moved = false;
@@ -64,10 +106,7 @@ bool Annealer::sweep(double temperature, ordering::Random& random) {
         const int size = network_.size(variable), old = states_[variable];
         int state = old;
         if (size == 2) {
-            const double rise = field[1 - old] - field[old];
-            if (rise < 0 ||
-                (rise < NEGLIGIBLE * temperature && random.uniform() < 0.95 * std::exp(-rise / temperature)))
-                state = 1 - old;
+            if (is_accepted(field[1 - old] - field[old], temperature, random)) state = 1 - old;
         } else {
             const double* least = std::min_element(field, field + size);
             if (*least < field[old]) state = int(least - field);
@@ -79,6 +118,8 @@ bool Annealer::sweep(double temperature, ordering::Random& random) {
                 }
         }
         if (state != old) move(variable, state), moved = true;
+        for (int tried = 0; has_exclusions_ && tried <= size / 4; ++tried)
+            moved |= try_ejection(variable, temperature, random);
     }
     work_ += 8.0 * network_.count() + 2.0 * fields_.size();
     if (cost_ < best_cost_ && sweeps_left_ <= half_) best_cost_ = cost_, best_ = states_;
@@ -100,8 +141,9 @@ void Annealer::start(States states, int sweeps, double warmth, ordering::Random&
         const double* field = &fields_[network_.first_state[variable]];
         double least = FORBIDDEN;
         for (int state = 0; state < network_.size(variable); ++state)
-            if (const double rise = field[state] - field[states_[variable]]; rise > 1e-9 * most_)
-                least = std::min(least, rise);
+            for (double rise :
+                 {field[state] - field[states_[variable]], has_exclusions_ ? ejection(variable, state).rise : 0})
+                if (rise > 1e-9 * most_) least = std::min(least, rise);
         if (least < FORBIDDEN) rises.push_back(least);
     }
     if (rises.empty()) rises.push_back(most_);

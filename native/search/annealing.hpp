@@ -1,4 +1,5 @@
-// Simulated annealing over single variables. It takes summed variables for maximised ones.
+// Simulated annealing over single variables, and over pairs where one must make way for the other, as in a permutation.
+// It takes summed variables for maximised ones.
 #pragma once
 
 #include "ordering/random.hpp"
@@ -21,6 +22,14 @@ public:
     const States& best() const { return best_; }
 
 private:
+    // The neighbour that makes way, the state that it takes, and the rise in cost from both moves.
+    struct Ejection {
+        int variable = -1, state = 0;
+        double rise = FORBIDDEN;
+    };
+
+    Ejection ejection(int variable, int state);
+    bool try_ejection(int variable, double temperature, ordering::Random& random);
     bool sweep(double temperature, ordering::Random& random);
     void move(int variable, int state);
     void reset(States states);
@@ -28,6 +37,7 @@ private:
 
     const Network& network_;
     double most_ = 0;
+    bool has_exclusions_ = false;  // whether a table of two variables forbids anything
     States states_, best_;
     std::vector<std::size_t> offsets_;  // of each table's present entry
     std::vector<int> strides_;          // by axis

@@ -52,6 +52,7 @@ int checked(const Decomposition& decomposition, int variable) {
 // It keeps the arrays that the search reads.
 struct Bound {
     Sources tables;
+    std::size_t variables;
     std::optional<Maximizer> search;
 };
 
@@ -73,21 +74,28 @@ void bind(nb::module_ module) {
         .def("sweep", &Decomposition::sweep, nb::call_guard<nb::gil_scoped_release>())
         .def_prop_ro("bound", &Decomposition::bound);
 
+    nb::enum_<Method>(module, "Method")
+        .value("BRANCH_AND_BOUND", Method::BRANCH_AND_BOUND)
+        .value("AND_OR", Method::AND_OR)
+        .value("CORES", Method::CORES)
+        .value("PACKING", Method::PACKING)
+        .value("QUADRATIC", Method::QUADRATIC);
+
     nb::class_<Bound>(module, "Maximizer")
         .def(
             "__init__",
-            [](Bound* self, std::vector<int> sizes, std::vector<std::vector<int>> scopes, std::vector<Array> tables,
+            [](Bound* self, std::vector<int> sizes, std::vector<std::vector<int>> scopes, nb::sequence tables,
                const std::vector<int>& summed, const std::vector<std::pair<int, int>>& assigned, bool scores,
                const std::vector<GivenNoisy>& noisy, std::vector<int> summed_first, std::size_t wanted, double to_beat,
                int threads, double memory, double seconds, nb::handle table) {
                 const Parameters parameters = parameters_of(table);
-                Sources sources(std::move(tables));
+                Sources sources(tables);
                 Input input = input_of(std::move(sizes), std::move(scopes), sources, summed, assigned, scores);
                 for (const GivenNoisy& given : noisy) input.noisy.push_back(noisy_of(input, given));
                 for (int variable : summed_first)
                     if (!input.summed.at(variable)) throw std::invalid_argument("only a summed variable can go first");
                 input.summed_first = std::move(summed_first);
-                new (self) Bound{std::move(sources), std::nullopt};
+                new (self) Bound{std::move(sources), input.sizes.size(), std::nullopt};
                 try {
                     const nb::gil_scoped_release unlocked;
                     self->search.emplace(std::move(input), std::max<std::size_t>(wanted, 1), to_beat, threads, memory,
@@ -100,8 +108,21 @@ void bind(nb::module_ module) {
             "sizes"_a, "scopes"_a, "tables"_a, "summed"_a, "assigned"_a, "scores"_a, "noisy"_a, "summed_first"_a,
             "wanted"_a, "to_beat"_a, "threads"_a, "memory"_a, "seconds"_a, "parameters"_a)
         .def(
-            "improve", [](Bound& self, double work, double seconds) { return self.search->improve(work, seconds); },
-            "work"_a, "seconds"_a, nb::call_guard<nb::gil_scoped_release>())
+            "improve",
+            [](Bound& self, double work, double seconds, Method method) {
+                return self.search->improve(work, seconds, method);
+            },
+            "work"_a, "seconds"_a, "method"_a = Method::BRANCH_AND_BOUND, nb::call_guard<nb::gil_scoped_release>())
+        .def(
+            "offer",
+            [](Bound& self, const States& states, double seconds) {
+                if (states.size() != self.variables) throw std::invalid_argument("each variable needs a state");
+                self.search->offer(states, seconds);
+            },
+            nb::call_guard<nb::gil_scoped_release>())
+        .def("setup_work", [](const Bound& self, Method method) { return self.search->setup_work(method); })
+        .def_prop_ro("work", [](const Bound& self) { return self.search->work(); })
+        .def("promise", [](Bound& self, Method method) { return self.search->promise(method); })
         .def("best", [](const Bound& self) { return self.search->best(); })
         .def("domains", [](const Bound& self) { return self.search->domains(); })
         .def_prop_ro("pivot", [](const Bound& self) { return self.search->pivot(); })

@@ -12,7 +12,11 @@ constexpr int MOST_COMPARED_STATES = 32;  // of a summed variable; comparing eac
 
 thread_local NoisyMarginals noisy_marginals;  // working space, which a node would otherwise have to keep
 
-double rounded_down(double cost, double quantum) { return quantum > 0 ? std::floor(cost / quantum) * quantum : cost; }
+// To a multiple of `quantum`, which is 0 or a power of two. Adding a large number rounds the lower bits away.
+double rounded_down(double cost, double quantum) {
+    const double large = 0x1.8p52 * quantum, nearest = (cost + large) - large;
+    return nearest - (nearest > cost ? quantum : 0);
+}
 
 // The least that a table's cost rises from one state of a holder's variable to another, over the live states of the
 // others. Where `from` is forbidden and `to` is not, that is `if_freed`.
@@ -108,8 +112,7 @@ void Dual::update(const Network& network, int variable, double cutoff, double qu
         } else if (std::exchange(last_[holder.table], variable) != variable) {
             marginal(network, messages.data(), holder, size, least, minimum, rooms_);
             if constexpr (std::is_same_v<Minimum, Soft>)
-                for (int state = 0; quantum > 0 && state < size; ++state)
-                    least[state] = rounded_down(least[state], quantum);
+                for (int state = 0; state < size; ++state) least[state] = rounded_down(least[state], quantum);
         }
         for (int state = 0; state < size; ++state) belief[state] += least[state];
         earlier += holder.before > 1, later += holder.after > 1;
@@ -158,6 +161,15 @@ void Dual::sweep(const Network& network, double cutoff, double quantum, double t
     if (temperature > 0) pass(Soft(temperature));
     else pass(Hard());
     forward_ = !forward_;
+}
+
+void Dual::extrapolate(std::vector<double>& earlier, double momentum, double quantum) {
+    if (earlier.empty()) earlier = messages;
+    for (std::size_t at = 0; at < messages.size(); ++at) {
+        const double message = messages[at], leap = message + rounded_down(momentum * (message - earlier[at]), quantum);
+        earlier[at] = message, messages[at] = std::abs(leap) < FORBIDDEN ? leap : message;
+    }
+    std::ranges::fill(last_, -1);
 }
 
 int Dual::best_state(const Network& network, int variable) const {

@@ -19,6 +19,10 @@ struct Dual {
     // Plain minima can agree well below the best bound; a `temperature` softens them, to get past that.
     void sweep(const Network& network, double cutoff, double quantum, double temperature = 0);
 
+    // Moves the messages on by a multiple of their change since `earlier`, which becomes what they were. The bound
+    // holds again only after a sweep without a cutoff.
+    void extrapolate(std::vector<double>& earlier, double momentum, double quantum);
+
     // Dead-end elimination (Goldstein): a state dies if the variable's best one is as good whatever the others are.
     void remove_dominated(const Network& network);
 

@@ -22,6 +22,20 @@ public:
     double least() const { return least_.load(std::memory_order_relaxed); }
     double quantum() const { return precision.quantum(cutoff()); }
 
+    // How much cost a method may move among the tables of `count` variables, to raise a bound toward the cutoff.
+    // A poor incumbent must not make that so much more than the bound that the small costs round away.
+    double movable(double bound, int count, double times_bound) const {
+        const double most = std::max(times_bound * std::abs(bound), 100 * precision.least * count);
+        return std::min({cutoff() - bound, most, precision.whole ? 0x1p38 * quantum() : FORBIDDEN});
+    }
+
+    // For a search of a part of the network.
+    Precision within_precision() const {
+        Precision within = precision;
+        within.most = std::min(precision.most, cutoff()), within.least_quantum = quantum();
+        return within;
+    }
+
     bool offer(States states, double cost) {
         if (!(cost < cutoff())) return false;
         for (std::size_t variable = 0; variable < states.size(); ++variable)

@@ -6,7 +6,7 @@
 namespace bucketwise::search {
 namespace {
 
-constexpr double MOST_MOVE_WORK = 2e7;
+constexpr double MOST_MOVE_WORK = 2e7, NEIGHBOURHOOD_WORK = 5e5;
 constexpr double MOVE_SWEEPS = 30;  // the work of one move, in sweeps over the whole network
 constexpr double STALLED_MOVES = 10;
 constexpr int RUN_SWEEPS = 30;  // each run of annealing is this much longer than the last
@@ -33,7 +33,7 @@ void Descent::step(const Node& base, Incumbents& incumbents, BranchAndBound& sea
     if (!is_tabular && incumbents.least() == FORBIDDEN) return searcher.add_work(searcher.step_work);
     const bool anneals = is_tabular && (incumbents.least() == FORBIDDEN || due(annealing_) < due(neighbourhoods_));
     const double work = searcher.work(), cutoff = incumbents.cutoff();
-    anneals ? anneal(base, incumbents, searcher) : free_neighbourhood(base, incumbents, searcher);
+    anneals ? anneal(base, incumbents, searcher) : free_neighbourhoods(base, incumbents, searcher);
     Record& record = anneals ? annealing_ : neighbourhoods_;
     record.work += searcher.work() - work;
     if (incumbents.cutoff() < cutoff) record.at_success = record.work, work_at_success_ = this->work();
@@ -67,24 +67,58 @@ void fuse(const Node& base, const States& states, Incumbents& incumbents, Branch
     searcher.solve(base, allowed, incumbents, move_work(base, searcher));
 }
 
-// The neighbourhood grows from a random variable along the tables. Its size follows what can be solved.
-void Descent::free_neighbourhood(const Node& base, Incumbents& incumbents, BranchAndBound& searcher) {
+// The neighbourhood grows from a random variable along the tables. Its size follows what can be solved. A move reads
+// only the neighbourhood's own tables, and those of the sums that it touches.
+bool Descent::move(const Node& base, States& states, const Precision& precision, BranchAndBound& searcher) {
+    enum Mark : char { OUTSIDE, BORDER, INNER };
     const Network& network = base.network;
-    std::vector<char> allowed = only(network, incumbents.best(1)[0].second), reached(network.count());
-    std::vector<int> frontier{searcher.random.below(network.count())};
-    reached[frontier[0]] = true;
-    const bool is_round = searcher.random.below(2);
-    for (std::size_t taken = 0; taken < frontier.size() && double(taken) < size_; ++taken) {
-        const std::size_t choices = frontier.size() - taken;
-        std::swap(frontier[taken], frontier[taken + searcher.random.below(is_round ? (choices + 1) / 2 : choices)]);
-        const int variable = frontier[taken];
-        std::fill_n(&allowed[network.first_state[variable]], network.size(variable), true);
+    std::vector<char> marks(network.count());
+    std::vector<int> reached{searcher.random.below(network.count())};
+    marks[reached[0]] = BORDER;
+    const auto take = [&](int variable) {
+        marks[variable] = INNER;
         for (const Holder& holder : network.holding(variable))
             for (int other : network.scope(network.tables[holder.table]))
-                if (!reached[other]) reached[other] = true, frontier.push_back(other);
+                if (marks[other] == OUTSIDE) marks[other] = BORDER, reached.push_back(other);
+    };
+    const bool is_round = searcher.random.below(2);
+    std::size_t taken = 0;
+    for (; taken < reached.size() && double(taken) < size_; ++taken) {
+        const std::size_t choices = reached.size() - taken;
+        std::swap(reached[taken], reached[taken + searcher.random.below(is_round ? (choices + 1) / 2 : choices)]);
+        take(reached[taken]);
     }
-    const bool solved = searcher.solve(base, allowed, incumbents, move_work(base, searcher));
+    for (; taken < reached.size(); ++taken)
+        if (network.summed[reached[taken]]) take(reached[taken]);
+    std::ranges::sort(reached);
+    const Node around(network.around(reached, [&](int variable) { return marks[variable] == INNER; }), nullptr);
+    searcher.add_work(2 * around.network.sweep_work() + 0.3 * network.count());
+
+    States own;
+    for (int variable : reached) own.push_back(states[variable]);
+    std::vector<char> allowed = only(around.network, own);
+    for (int at = 0; at < std::ssize(reached); ++at)
+        if (marks[reached[at]] == INNER)
+            std::fill_n(&allowed[around.network.first_state[at]], around.network.size(at), true);
+    Incumbents found(around.network, precision, 1);
+    searcher.offer(around, own, found);
+    const double before = found.least();
+    const bool solved = searcher.solve(around, allowed, found,
+                                       std::min(move_work(base, searcher), searcher.patience * NEIGHBOURHOOD_WORK));
     size_ = std::clamp(size_ * (solved ? 1.1 : 0.8), 1.0, double(network.count()));
+    if (!(found.least() < before)) return false;
+    for (int at = 0; int state : States(found.best(1)[0].second)) states[reached[at++]] = state;
+    return true;
+}
+
+// Valuing an assignment reads all tables, so a large network makes many moves first.
+void Descent::free_neighbourhoods(const Node& base, Incumbents& incumbents, BranchAndBound& searcher) {
+    States states = std::move(incumbents.best(1)[0].second);
+    const double end = searcher.work() + base.network.sweep_work();
+    bool has_moved = false;
+    do has_moved |= move(base, states, incumbents.within_precision(), searcher);
+    while (searcher.work() < end && !searcher.is_late());
+    if (has_moved) searcher.offer(base, states, incumbents);
 }
 
 // Runs grow longer. Every other one starts cooler, from the best assignment.

@@ -18,7 +18,8 @@ public:
     double work_at_success() const { return work_at_success_; }
 
 private:
-    void free_neighbourhood(const Node& base, Incumbents& incumbents, BranchAndBound& searcher);
+    bool move(const Node& base, States& states, const Precision& precision, BranchAndBound& searcher);
+    void free_neighbourhoods(const Node& base, Incumbents& incumbents, BranchAndBound& searcher);
     void anneal(const Node& base, Incumbents& incumbents, BranchAndBound& searcher);
 
     // A method gets more of the time the more lately it has found something.

@@ -7,13 +7,14 @@
 #include <utility>
 
 #include "runtime/team.hpp"
+#include "search/encoding.hpp"
 
 namespace bucketwise::search {
 namespace {
 
-constexpr double IDLE_WORK = 100;  // of yielding to the thread that has the only task
-constexpr double MOST_CLAUSE_BYTES = 512 << 20;
-constexpr int LEAST_PART = 30;  // variables; smaller components are searched together
+constexpr double IDLE_WORK = 100;   // of yielding to the thread that has the only task
+constexpr double IMPORT_WORK = 10;  // for each entry
+constexpr int LEAST_PART = 30;      // variables; smaller components are searched together
 
 }  // namespace
 
@@ -27,9 +28,10 @@ Maximizer::Maximizer(Input input, std::size_t wanted, double to_beat, int thread
     searchers_[0].begin(setup, INFINITY);
     auto node = std::make_shared<Node>(imported(input_, shift_), nullptr);
     precision_ = precision_of(node->network, input_.scores);
-    const double clause_bytes = Feasibility::bytes_for(node->network);
-    if (clause_bytes > 0 && clause_bytes < std::min(MOST_CLAUSE_BYTES, memory / 4) && to_beat == -FORBIDDEN)
-        given_ = node;
+    is_plain_ = wanted == 1 && to_beat == -FORBIDDEN && !node->network.has_sums && node->network.noisy.empty();
+    import_work_ = IMPORT_WORK * double(node->network.values.size()) + 4 * node->network.sweep_work();
+    clause_bytes_ = Encoding::bytes_for(node->network, false), priced_bytes_ = Encoding::bytes_for(node->network, true);
+    searchers_[0].add_work(import_work_);
     node->lease.take(memory_, node->network.bytes() + node->dual.bytes());
     node = without_zeros(std::move(node));
     is_impossible_ = !node || node->dual.bound == FORBIDDEN;
@@ -94,16 +96,20 @@ std::int64_t Maximizer::nodes() const {
                            [](auto sum, const BranchAndBound& each) { return sum + each.nodes; });
 }
 
-double Maximizer::improve(double work, double seconds) {
+double Maximizer::improve(double work, double seconds, Method method) {
     Turn turn{Budget({}, seconds)};
     std::vector<double> before;
     for (BranchAndBound& searcher : searchers_)
         before.push_back(searcher.work()), searcher.begin(turn, work / WORK_SECONDS);
     const int threads = int(searchers_.size());
     const double alone = parameters_.single_thread_steps * searchers_[0].step_work;
-    serve(0, turn, threads > 1 ? alone : FORBIDDEN);
+    const auto run = [&](int worker, double until_work) {
+        if (worker == 0 && method != Method::BRANCH_AND_BOUND) accompany(method, turn);
+        else serve(worker, turn, until_work);
+    };
+    if (threads == 1 || searchers_[0].work() < alone) run(0, threads > 1 ? alone : FORBIDDEN);
     if (threads > 1 && !is_solved() && !turn.is_over)
-        Team(threads).share(threads, [&](std::int64_t worker, int) { serve(int(worker), turn, FORBIDDEN); });
+        Team(threads).share(threads, [&](std::int64_t worker, int) { run(int(worker), FORBIDDEN); });
     double most = 0;
     for (int worker = 0; worker < threads; ++worker) most = std::max(most, searchers_[worker].work() - before[worker]);
     return most * WORK_SECONDS;
@@ -112,7 +118,6 @@ double Maximizer::improve(double work, double seconds) {
 void Maximizer::serve(int worker, Turn& turn, double until_work) {
     BranchAndBound& searcher = searchers_[worker];
     while (!is_solved() && searcher.work() < until_work) {
-        if (worker == 0 && given_) learn_clauses(searcher);
         bool has_worked = false;
         for (std::size_t tried = 0; tried < parts_.size() && !is_impossible_ && !(has_worked && searcher.is_late());
              ++tried) {
@@ -125,25 +130,19 @@ void Maximizer::serve(int worker, Turn& turn, double until_work) {
     }
 }
 
-// Until there is an assignment, two thirds of the first thread's work go to clause learning.
-void Maximizer::learn_clauses(BranchAndBound& searcher) {
-    if (least_cost() == FORBIDDEN) {
-        const double before = learner_ ? learner_->work() : 0;
-        if (searcher.work() < parameters_.clause_learning_from * searcher.step_work + 1.5 * before) return;
-        if (!learner_) learner_.emplace(given_->network, memory_.limit / 8);
-        const auto result = learner_->advance(
-            std::clamp(2 * searcher.work() - 3 * before, searcher.step_work, 10 * searcher.step_work));
-        searcher.add_work(learner_->work() - before);
-        if (result == Verdict::unknown) return;
-        if (result == Verdict::unsatisfiable) is_impossible_ = true;
-        const States found = is_impossible_ ? States() : projected(record_.get(), learner_->states());
-        for (std::size_t at = 0; at < parts_.size() && !is_impossible_; ++at) {
-            States states;
-            for (int variable : components_[at]) states.push_back(found[variable]);
-            parts_[at].offer(states, searcher);
-        }
-    }
-    learner_.reset(), given_.reset();
+void Maximizer::offer(const States& given, double seconds) {
+    const Turn turn{Budget({}, seconds)};
+    searchers_[0].begin(turn, INFINITY);
+    if (is_impossible_) return;
+    const States base = projected(record_.get(), given);
+    for (std::size_t number = 0; number < parts_.size(); ++number)
+        parts_[number].offer(within(base, number), searchers_[0], true);
+}
+
+States Maximizer::within(const States& base, std::size_t number) const {
+    States states;
+    for (int variable : components_[number]) states.push_back(base[variable]);
+    return states;
 }
 
 double Maximizer::least_cost() const {
@@ -161,12 +160,13 @@ double Maximizer::upper() const {
     if (is_impossible_) return -FORBIDDEN;
     double cost = constant_;
     for (const Part& part : parts_) cost += std::min(part.bound(), part.incumbents.least());
+    if (precision_.whole) cost = std::ceil(cost / precision_.step) * precision_.step;
     return shift_ - cost + 8 * precision_.rounding(std::abs(cost) + std::abs(shift_)) * double(parts_.size());
 }
 
 int Maximizer::pivot() const {
     for (auto part = parts_.rbegin(); part != parts_.rend(); ++part)
-        if (const int variable = part->pivot(); variable >= 0) return variable;
+        if (const int variable = part->pivot(); variable >= 0 && variable < searchers_[0].names) return variable;
     return -1;
 }
 

@@ -164,20 +164,22 @@ std::vector<std::vector<int>> Network::components() const {
 }
 
 Network Network::part(const std::vector<int>& component) const {
+    return around(component, [](int) { return true; });
+}
+
+Network Network::around(const std::vector<int>& component, const std::function<bool(int)>& is_inner) const {
     Network result;
-    for (int variable : component)
-        result.add_variable(names[variable], summed[variable],
-                            {&unary[first_state[variable]], std::size_t(size(variable))});
+    for (int variable : component) result.add_variable(names[variable], summed[variable], costs(variable));
     std::vector<int> renamed;
     for (int variable : component)
         for (const Holder& holder : holding(variable)) {
-            if (holder.position > 0) continue;
             const Table& table = tables[holder.table];
+            if (!is_inner(variable) || std::ranges::any_of(scope(table).first(holder.position), is_inner)) continue;
             renamed.clear();
             for (int other : scope(table))
                 renamed.push_back(int(std::ranges::lower_bound(component, other) - component.begin()));
             if (table.noisy >= 0) result.add_noisy(renamed, noisy[table.noisy]);
-            else result.add_table(renamed, {&values[table.first_value], table.size});
+            else result.add_table(renamed, costs(table));
         }
     result.index();
     return result;
@@ -290,6 +292,7 @@ Precision precision_of(const Network& network, bool scores) {
         scan(&network.unary[network.first_state[variable]], network.size(variable));
     for (const Table& table : network.tables) scan(network.values.data() + table.first_value, table.size);
 
+    precision.least = least < FORBIDDEN ? least : 0;
     const auto is_multiple = [&](double cost) {
         return cost == FORBIDDEN || std::abs(std::remainder(cost, least)) <= cost * RELATIVE_TIE;
     };

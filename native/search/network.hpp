@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <functional>
 #include <limits>
 #include <span>
 #include <vector>
@@ -42,9 +43,25 @@ struct Holder {
 struct Network {
     int count() const { return int(names.size()); }
     int size(int variable) const { return first_state[variable + 1] - first_state[variable]; }
+    std::span<const double> costs(int variable) const {
+        return {&unary[first_state[variable]], std::size_t(size(variable))};
+    }
     std::span<const int> scope(const Table& table) const { return {&axes[table.first_axis], std::size_t(table.arity)}; }
     std::span<const Holder> holding(int variable) const {
         return {holders.data() + first_holder[variable], holders.data() + first_holder[variable + 1]};
+    }
+
+    std::span<const double> costs(const Table& table) const { return {values.data() + table.first_value, table.size}; }
+
+    // Calls visit(states, cost), with a state for each axis.
+    template <class Visit>
+    void for_each_entry(const Table& table, const Visit& visit) const {
+        int states[32] = {};  // a table has fewer than 2^31 entries
+        const int* variables = &axes[table.first_axis];
+        for (double cost : costs(table)) {
+            visit(states, cost);
+            for (int axis = table.arity - 1; axis >= 0 && ++states[axis] == size(variables[axis]);) states[axis--] = 0;
+        }
     }
 
     void add_variable(int name, bool is_summed, std::span<const double> costs);
@@ -61,6 +78,8 @@ struct Network {
 
     std::vector<std::vector<int>> components() const;       // each in ascending order; the largest comes last
     Network part(const std::vector<int>& component) const;  // its constant is zero
+    // The same for any variables, in ascending order, with the tables of those of them that are `inner`.
+    Network around(const std::vector<int>& variables, const std::function<bool(int)>& is_inner) const;
 
     double constant = 0;
     std::vector<int> names;  // the variables' numbers in the problem as it was given
@@ -84,6 +103,7 @@ struct Precision {
     bool whole = false;   // the costs are whole numbers, and all arithmetic on them is kept exact
     double absolute = 0;  // otherwise totals this close are tied, as are those within rounding of each other
     double most = 0;      // no finite total is higher
+    double least = 0;     // of the costs above zero
     double least_quantum = 0;
 
     // Only a total below this improves on one of `cost`.
@@ -91,6 +111,9 @@ struct Precision {
     // Costs move between tables in multiples of this, so that sums below the cutoff do not round.
     double quantum(double cutoff) const;
     double rounding(double cost) const;
+    double error(double cost) const {
+        return rounding(cost) > 0 ? 0x1p-48 * std::abs(cost) : 0;
+    }  // of one sum; far less
 };
 
 // A problem as it is given: tables of weights that multiply, or of scores that add, with the largest total wanted.

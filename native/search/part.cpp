@@ -2,23 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
+
+#include "search/groups.hpp"
 
 namespace bucketwise::search {
 namespace {
 
-constexpr double FIRST_TEMPERATURE = 2, COOLING = 0.03;  // in gaps for each variable; and the last against the first
-constexpr int FIRST_HOT_SWEEPS = 30, MOST_HOT_SWEEPS = 2000, COLD_SWEEPS = 4;
-constexpr double LARGE_WORK = 1e6;
+constexpr int FIRST_HOT_SWEEPS = 30, MOST_HOT_SWEEPS = 2000;
+constexpr double GOOD_ROUND = 0.3;       // after a round that closes this share of the gap, the next is due at once
+constexpr double SMALL_ROOT = 0.25;      // against the base
 constexpr double OPEN_BYTES = 64 << 20;  // beyond this, dives run to their end
 
 bool is_later(const Branch& one, const Branch& other) { return one.bound > other.bound; }
-
-// Large networks get fewer sweeps once the turn is over.
-void sweep_cold(Node& node, double cutoff, double quantum, BranchAndBound& searcher) {
-    const double work = node.network.sweep_work();
-    for (int sweep = 0; sweep < COLD_SWEEPS && !(sweep > 0 && work > LARGE_WORK && searcher.is_late()); ++sweep)
-        node.dual.sweep(node.network, cutoff, quantum), searcher.add_work(work);
-}
 
 }  // namespace
 
@@ -43,6 +39,17 @@ Domains Part::domains() const {
     return restored_domains(root.record.get(), std::move(domains));
 }
 
+std::shared_ptr<const Node> Part::root() const {
+    const std::lock_guard lock(mutex_);
+    return root_ ? root_ : base_;
+}
+
+void Part::raise_bound(double bound) {
+    const std::lock_guard lock(mutex_);
+    others_bound_ = std::max(others_bound_, bound);
+    note_progress();
+}
+
 int Part::pivot() const {
     const std::lock_guard lock(mutex_);
     return !solved_ && root_ && root_->variable >= 0 ? root_->network.names[root_->variable] : -1;
@@ -50,7 +57,12 @@ int Part::pivot() const {
 
 double Part::bound() const {
     const std::lock_guard lock(mutex_);
-    return bound_;
+    return std::max(bound_, others_bound_);
+}
+
+void Part::note(Trend& trend) const {
+    const std::lock_guard lock(mutex_);
+    trend.note(total_work(), bound_);
 }
 
 double Part::open_bound() const {
@@ -62,15 +74,17 @@ double Part::open_bound() const {
 
 void Part::note_progress() {
     if (restarts_ > 0) bound_ = std::max(bound_, open_bound());
-    if (bound_ >= incumbents.cutoff()) solved_ = true;
+    if (std::max(bound_, others_bound_) >= incumbents.cutoff()) solved_ = true;
 }
 
 Part::Task Part::next_task(const Worker& worker, const Parameters& parameters) const {
     const double total = total_work(), cutoff = incumbents.cutoff();
-    if (!root_is_busy_ && (!root_ || ((cooling_.sweeps_left > 0 || total >= cooling_.due || cutoff < cooling_.cutoff) &&
-                                      work_[ROOT] <= parameters.root_share * total)))
-        return ROOT;
-    if (!root_) return TASKS;
+    if (!root_) return root_is_busy_ ? TASKS : ROOT;
+    // Local search goes before the first round, whose temperature follows from the gap.
+    if (work_[LOCAL] == 0 && base_->network.count() > 0) return LOCAL;
+    const bool is_due = is_cooling_ || total >= round_due_ || cutoff < root_cutoff_;
+    const double root_share = rounds_pay_ ? parameters.paying_root_share : parameters.root_share;
+    if (!root_is_busy_ && is_due && work_[ROOT] <= root_share * total) return ROOT;
     const bool has_branch = !open_.empty() || (!worker.stack.empty() && worker.restarts == restarts_);
     if (base_->network.count() == 0) return has_branch ? TREE : TASKS;
     if (!has_branch) return LOCAL;
@@ -92,7 +106,7 @@ bool Part::step(int number, BranchAndBound& searcher) {
     lock.unlock();
 
     const double work = searcher.work(), cutoff = incumbents.cutoff();
-    if (task == ROOT) root_ ? improve_root(searcher) : make_root(searcher);
+    if (task == ROOT) root_ ? improve_root(searcher) : replace_root(*base_, searcher);
     if (task == LOCAL) worker.local.step(*base_, incumbents, searcher);
     if (task == TREE) search_tree(worker, searcher);
 
@@ -100,7 +114,7 @@ bool Part::step(int number, BranchAndBound& searcher) {
     work_[task] += searcher.work() - work + 100;
     if (task == LOCAL && incumbents.cutoff() < cutoff) work_at_success_ = work_[LOCAL];
     if (incumbents.cutoff() < cutoff) total_at_success_ = total_work();
-    if (task == ROOT) root_is_busy_ = false;
+    if (task == ROOT) root_is_busy_ = false, is_cooling_ = cooling_.has_value();
     note_progress();
     return true;
 }
@@ -108,58 +122,72 @@ bool Part::step(int number, BranchAndBound& searcher) {
 void Part::restart(std::shared_ptr<const Node> root, double bound) {
     ++restarts_;
     given_up_ = FORBIDDEN, tree_size_ = root->network.sweep_work();
-    open_.assign(1, {bound, std::move(root), Branch::ALL});
+    open_.clear();
+    BranchAndBound::push(std::move(root), bound, open_);
+    std::ranges::reverse(open_);
 }
 
-void Part::make_root(BranchAndBound& searcher) {
-    auto root = searcher.reduced(*base_, {{}, {}, incumbents.precision.whole});
-    const std::lock_guard lock(mutex_);
-    root_ = root, first_bound_ = bound_ = std::max(root->dual.bound, bound_);
-    restart(std::move(root), bound_);
+// The base with groups of exclusive states, if it has any.
+std::shared_ptr<Node> Part::grouped(BranchAndBound& searcher) const {
+    const Network& base = base_->network;
+    std::vector<int> places;
+    double work = 0;
+    auto network = with_groups(base, incumbents.cutoff() - base.constant, searcher.names, places, work);
+    searcher.add_work(work);
+    if (!network) return nullptr;
+    auto record = std::make_shared<ReductionRecord>(base, places, network->count());
+    return searcher.reduced(Node(std::move(*network), std::move(record)), {{}, {}, incumbents.precision.whole});
 }
 
-// A round that only a better incumbent has brought on has no hot sweeps.
+// A round that only a better incumbent has brought on has no hot sweeps. One round tries groups.
 void Part::begin_cooling(BranchAndBound& searcher) {
-    Cooling& cooling = cooling_;
-    cooling.node = searcher.reduced(*root_, {{}, {}, incumbents.precision.whole});
-    const Node& node = *cooling.node;
-    // A poor incumbent must not make the messages so large that they round the costs away.
-    const double gap = std::min(incumbents.cutoff() - node.dual.bound, 0.5 * std::abs(node.dual.bound));
-    const std::lock_guard lock(mutex_);
-    const bool is_due = total_work() >= cooling.due;
-    const bool heats = is_due && gap > 0 && gap < FORBIDDEN;
-    cooling.sweeps_left = heats ? std::min(FIRST_HOT_SWEEPS << std::min(cooling.rounds++, 10), MOST_HOT_SWEEPS) : 0;
-    cooling.temperature = FIRST_TEMPERATURE * gap / std::max(1, node.network.count());
-    cooling.factor = std::pow(COOLING, 1.0 / std::max(1, cooling.sweeps_left));
-    if (is_due) cooling.due = 3 * (total_work() + cooling.sweeps_left * node.network.sweep_work());
+    std::unique_lock lock(mutex_);
+    const double total = total_work(), base_work = base_->network.sweep_work();
+    const bool has_waited = total >= round_due_;
+    lock.unlock();
+    // Groups are sought in the base, whose tables are as they were given. That does not pay once the root is far
+    // smaller.
+    const bool tries_groups = total >= searcher.parameters.groups_from * base_work && incumbents.wanted == 1 &&
+                              root_->network.sweep_work() > SMALL_ROOT * base_work &&
+                              !std::exchange(has_tried_groups_, true);
+    std::shared_ptr<Node> node = tries_groups ? grouped(searcher) : nullptr;
+    if (!(is_grouped_round_ = node != nullptr)) node = searcher.reduced(*root_, {{}, {}, incumbents.precision.whole});
+    const double gap = incumbents.movable(root_->dual.bound, node->network.count(), 0.5);
+    lock.lock();
+    const bool is_due = has_waited || is_grouped_round_, heats = is_due && gap > 0 && gap < FORBIDDEN;
+    const int sweeps = heats ? std::min(FIRST_HOT_SWEEPS << std::min(hot_rounds_++, 10), MOST_HOT_SWEEPS) : 0;
+    if (is_due) round_due_ = 3 * (total_work() + sweeps * node->network.sweep_work());
+    cooling_.emplace(std::move(node), sweeps, gap);
 }
 
 // Each round cools the root's messages, rounds them to an assignment, and reduces the root.
 void Part::improve_root(BranchAndBound& searcher) {
-    Cooling& cooling = cooling_;
-    if (!cooling.node) begin_cooling(searcher);
-    Node& hot = *cooling.node;
-    const double sweep_work = 1.5 * hot.network.sweep_work();
-    for (double work = 0; cooling.sweeps_left > 0; --cooling.sweeps_left, work += sweep_work) {
-        if (work > searcher.step_work) return;
-        hot.dual.sweep(hot.network, incumbents.cutoff(), incumbents.quantum(), cooling.temperature *= cooling.factor);
-        searcher.add_work(sweep_work);
+    if (!cooling_) begin_cooling(searcher);
+    if (!cooling_->advance(incumbents, searcher)) return;
+    const std::shared_ptr<const Node> cooled = cooling_->node;
+    if (cooled->dual.bound < FORBIDDEN)
+        fuse(*base_, restored(cooled->record.get(), cooled->dual.rounded(cooled->network)), incumbents, searcher);
+    const double gain = cooled->dual.bound - root_->dual.bound, gap = incumbents.cutoff() - root_->dual.bound;
+    const bool is_better = gain >= (is_grouped_round_ ? searcher.parameters.groups_gain * gap : 0);
+    {
+        const std::lock_guard lock(mutex_);
+        if (is_better && is_grouped_round_) tree_size_ = FORBIDDEN;
+        if (cooling_->is_hot && (rounds_pay_ = gain > GOOD_ROUND * gap)) round_due_ = 0;
     }
-    sweep_cold(hot, incumbents.cutoff(), incumbents.quantum(), searcher);
-    if (hot.dual.bound < FORBIDDEN)
-        fuse(*base_, restored(hot.record.get(), hot.dual.rounded(hot.network)), incumbents, searcher);
-    const std::shared_ptr<const Node> cooled = std::move(cooling.node);
-    replace_root(cooled->dual.bound >= root_->dual.bound ? *cooled : *root_, searcher);
+    cooling_.reset();
+    replace_root(is_better ? *cooled : *root_, searcher);
 }
 
 // The tree starts again if the root has shrunk much, or its bound has overtaken the tree's.
 void Part::replace_root(const Node& better, BranchAndBound& searcher) {
-    const double cutoff = cooling_.cutoff = incumbents.cutoff();
+    const double cutoff = incumbents.cutoff();
     double lost = FORBIDDEN;
     std::shared_ptr<const Node> root = searcher.expand(better, {}, incumbents, lost);
     const std::lock_guard lock(mutex_);
-    if (!root || root->dual.bound < first_bound_ + 0.02 * (cutoff - first_bound_)) cooling_.due *= 3;
+    root_cutoff_ = cutoff;
+    if (!root || root->dual.bound < first_bound_ + 0.02 * (cutoff - first_bound_)) round_due_ *= 3;
     if (!root) {
+        if (!root_) root_ = base_;
         bound_ = std::max(bound_, lost);
         return;
     }

@@ -4,7 +4,9 @@
 // is searched in dives from the open branch with the least bound (hybrid best-first search, Allouche and others 2015).
 #pragma once
 
+#include "search/cooling.hpp"
 #include "search/local.hpp"
+#include "search/trend.hpp"
 
 namespace bucketwise::search {
 
@@ -15,14 +17,20 @@ public:
 
     // False if there was nothing for this worker to do.
     bool step(int worker, BranchAndBound& searcher);
-    void offer(const States& states, BranchAndBound& searcher) { searcher.offer(*base_, states, incumbents); }
+    void offer(const States& states, BranchAndBound& searcher, bool with_mixtures = false) {
+        with_mixtures ? fuse(*base_, states, incumbents, searcher) : searcher.offer(*base_, states, incumbents);
+    }
 
     bool is_solved() const { return solved_; }
-    double bound() const;  // of the assignments that are not among the incumbents
+    double bound() const;           // of the assignments that are not among the incumbents
+    void note(Trend& trend) const;  // its own bound and work, without those of the other methods
+    const std::vector<int>& names() const { return base_->network.names; }
 
     // All that is better than the incumbents lies within these.
     Domains domains() const;
-    int pivot() const;  // the name of the variable that the root branches on, or -1
+    std::shared_ptr<const Node> root() const;  // the smallest network so far that holds all that is better
+    void raise_bound(double bound);            // to what another method has shown
+    int pivot() const;                         // the name of the variable that the root branches on, or -1
 
     Incumbents incumbents;
 
@@ -38,7 +46,7 @@ private:
     };
 
     Task next_task(const Worker& worker, const Parameters& parameters) const;
-    void make_root(BranchAndBound& searcher);
+    std::shared_ptr<Node> grouped(BranchAndBound& searcher) const;
     void begin_cooling(BranchAndBound& searcher);
     void replace_root(const Node& better, BranchAndBound& searcher);
     void improve_root(BranchAndBound& searcher);
@@ -53,19 +61,20 @@ private:
     std::vector<Worker> workers_;
     std::atomic<bool> solved_ = false;
 
-    mutable std::mutex mutex_;  // for all that follows, but the cooling, which only the worker at the root touches
+    mutable std::mutex mutex_;  // for the members up to the next comment
     std::shared_ptr<const Node> root_;
     std::vector<Branch> open_;  // a heap
-    double bound_ = -FORBIDDEN, given_up_ = FORBIDDEN, first_bound_ = -FORBIDDEN;
+    double bound_ = -FORBIDDEN, given_up_ = FORBIDDEN, first_bound_ = -FORBIDDEN, others_bound_ = -FORBIDDEN;
     double work_[TASKS] = {}, work_at_success_ = 0, total_at_success_ = 0, tree_size_ = FORBIDDEN;
     int restarts_ = 0;
     bool root_is_busy_ = false;
+    double round_due_ = 0, root_cutoff_ = FORBIDDEN;  // the work at which a round is due; the cutoff of the last one
+    bool is_cooling_ = false, rounds_pay_ = true;
 
-    struct Cooling {
-        std::shared_ptr<Node> node;
-        double temperature = 0, factor = 1, cutoff = FORBIDDEN, due = 0;
-        int sweeps_left = 0, rounds = 0;
-    } cooling_;
+    // Only the worker at the root touches these.
+    std::optional<Cooling> cooling_;
+    int hot_rounds_ = 0;
+    bool has_tried_groups_ = false, is_grouped_round_ = false;
 };
 
 }  // namespace bucketwise::search

@@ -24,6 +24,14 @@ struct Detour {
 
 }  // namespace
 
+ReductionRecord::ReductionRecord(const Network& network, const std::vector<int>& places, int count)
+    : first_live(network.first_state), survivors(count, -1) {
+    for (int variable = 0; variable < network.count(); ++variable) {
+        survivors[places[variable]] = variable;
+        for (int state = 0; state < network.size(variable); ++state) live.push_back(state);
+    }
+}
+
 // A chain is as long as the search is deep, which is too long to free by recursion.
 ReductionRecord::~ReductionRecord() {
     for (auto next = std::move(earlier); next.use_count() == 1;) next = std::exchange(next->earlier, nullptr);
@@ -38,7 +46,8 @@ const double* ReductionRecord::column(const Bucket& bucket, const States& places
 
 States ReductionRecord::widened(const States& reduced) const {
     States places(first_live.size() - 1);
-    for (std::size_t at = 0; at < survivors.size(); ++at) places[survivors[at]] = reduced[at];
+    for (std::size_t at = 0; at < survivors.size(); ++at)
+        if (survivors[at] >= 0) places[survivors[at]] = reduced[at];
     return places;
 }
 
@@ -103,6 +112,7 @@ Domains restored_domains(const ReductionRecord* record, Domains domains) {
             wider[variable].assign(record->live.begin() + record->first_live[variable],
                                    record->live.begin() + record->first_live[variable + 1]);
         for (std::size_t at = 0; at < domains.size(); ++at) {
+            if (record->survivors[at] < 0) continue;
             std::vector<int>& labels = wider[record->survivors[at]];
             for (int& state : domains[at]) state = labels[state];
             labels = std::move(domains[at]);

@@ -16,6 +16,9 @@ struct ReductionRecord {
         std::size_t first_value, stride;
     };
 
+    ReductionRecord() = default;
+    // Of a change that only adds variables, up to `count`. `places` has the new numbers of the network's own.
+    ReductionRecord(const Network& network, const std::vector<int>& places, int count);
     ~ReductionRecord();
 
     int size(int variable) const { return first_live[variable + 1] - first_live[variable]; }
@@ -26,7 +29,7 @@ struct ReductionRecord {
 
     mutable std::shared_ptr<const ReductionRecord> earlier;
     std::vector<int> first_live, live;
-    std::vector<int> survivors;
+    std::vector<int> survivors;  // -1 for a variable that was added
     std::vector<Bucket> buckets;
     std::vector<int> axes;
     std::vector<double> values;

@@ -30,6 +30,7 @@ Network Reducer::reduce(const Network& network, const Dual& dual, const Reductio
     in_noisy_.assign(network.count(), 0);
     if (load_variables(dual)) {
         for (const Table& table : network.tables) table.noisy < 0 ? load_table(table, dual) : load_noisy(table, dual);
+        if (how.first) find_lone_tables();
         for (int table = 0; table < int(tables_.size()); ++table)
             if (tables_[table].changed) settle(table);
         for (int variable : how.order)
@@ -149,6 +150,22 @@ void Reducer::retire(int table) {
     }
 }
 
+// Looking among a variable's tables for one that covers each would be quadratic in a dense network.
+void Reducer::find_lone_tables() {
+    others_.assign(network_->count(), 0);
+    for (int variable = 0; variable < network_->count(); ++variable) {
+        const auto count = [&](int change) {
+            for (int table : holders_[variable])
+                for (int other : scope(tables_[table])) others_[other] += change;
+        };
+        count(1);
+        for (int table : holders_[variable])
+            if (Entry& entry = tables_[table]; entry.arity == 2 && scope(entry)[0] == variable)
+                entry.is_alone = others_[scope(entry)[1]] == 1;
+        count(-1);
+    }
+}
+
 // A new or changed table loses its needless axes, and then joins a table that covers it, if there is one.
 void Reducer::settle(int table) {
     Entry& entry = tables_[table];
@@ -162,6 +179,7 @@ void Reducer::settle(int table) {
                 unary(axes_[entry.first_axis])[place] += values[place];
         return retire(table);
     }
+    if (entry.is_alone) return;
     const int rarest = std::ranges::min(scope(entry), {}, [&](int variable) { return holders_[variable].size(); });
     for (int other : holders_[rarest])
         if (const Entry& wider = tables_[other];

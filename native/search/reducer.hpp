@@ -28,6 +28,7 @@ public:
 private:
     struct Entry : Table {
         bool alive, changed;
+        bool is_alone = false;  // no other table has all its variables
     };
 
     struct Noisy {
@@ -41,6 +42,7 @@ private:
     void load_noisy(const Table& table, const Dual& dual);
     void tabulate(const Noisy& noisy);
     void sum_output(Noisy& noisy);
+    void find_lone_tables();
     void settle(int table);
     bool drop_axis(int table, int position);
     void retire(int table);

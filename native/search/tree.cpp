@@ -11,7 +11,7 @@ constexpr int MOST_SWEEPS = 20;
 constexpr double STALL = 0.008;         // sweeps end when one closes less than this share of the gap
 constexpr double WORTH_REDUCING = 0.1;  // this share of dead states
 constexpr double NARROW_SWEEPS = 30;    // a part is eliminated if that is about as quick as this many sweeps
-constexpr double APART_WORK = 1e6, MOST_STEP_WORK = 2e7, MOST_SUMMED_ENTRIES = 1 << 25;
+constexpr double APART_WORK = 1e6, MOST_STEP_WORK = 2e7;
 constexpr std::size_t SAMPLED_ENTRIES = 16, MOST_STATES_TRIED_SINGLY = 6;
 
 struct LeasedRecord : ReductionRecord {
@@ -95,7 +95,7 @@ bool BranchAndBound::settle_components(Node& node, Incumbents& incumbents, std::
         const int count = int(component.size());
         if (network.has_sums &&
             std::ranges::all_of(component, [&](int variable) { return network.summed[variable]; })) {
-            if (orders_.append(network, component, std::min(room, MOST_SUMMED_ENTRIES), order) == 1) continue;
+            if (orders_.append(network, component, std::min(room, parameters.summed_entries), order) == 1) continue;
             lost = std::min(lost, node.dual.bound);
             return false;
         }
@@ -119,10 +119,7 @@ bool BranchAndBound::solve_apart(Node& node, const std::vector<int>& component, 
     double others = node.dual.bound;
     for (int variable : component) others -= node.dual.offsets[variable];
     const Node part(node.network.part(component), nullptr);
-    Precision precision = incumbents.precision;
-    precision.most = std::min(precision.most, incumbents.cutoff());
-    precision.least_quantum = incumbents.quantum();
-    Incumbents found(part.network, precision, 1, incumbents.cutoff() - others);
+    Incumbents found(part.network, incumbents.within_precision(), 1, incumbents.cutoff() - others);
     if (!solve(part, {}, found, std::min(APART_WORK * patience, MOST_STEP_WORK))) {
         node.apart_below = int(component.size() * 3 / 4);
         return true;
@@ -137,7 +134,7 @@ bool BranchAndBound::solve_apart(Node& node, const std::vector<int>& component, 
 
 // A variable is worth branching on if it has few states, the bound cannot tell them apart, its tables hold much of the
 // gap, and branching on it has paid before. The merit is negative if it has no two states.
-double BranchAndBound::merit(const Node& node, int variable, double gap) const {
+double BranchAndBound::merit(const Node& node, int variable, double gap) {
     const Network& network = node.network;
     double live = 0, plausible = 0, held = 0;
     for (double belief : std::span(&node.dual.beliefs[network.first_state[variable]], network.size(variable)))
@@ -152,7 +149,7 @@ double BranchAndBound::merit(const Node& node, int variable, double gap) const {
         held += table.noisy >= 0 ? 1 : sum / count / gap;
     }
     const double doubt = (plausible - 1) / (live - 1);
-    const auto& [first, second] = gains_[network.names[variable]];
+    const auto& [first, second] = gains_of(network.names[variable]);
     return held * doubt * doubt / std::sqrt(live) * (first.sum / first.count) * (second.sum / second.count);
 }
 
@@ -180,10 +177,9 @@ void BranchAndBound::choose(Node& node, double gap) {
 }
 
 void BranchAndBound::learn(const Branch& branch, const Node* child, double cutoff) {
-    if (branch.side == Branch::ALL) return;
     const Node& parent = *branch.parent;
     const double gap = cutoff - parent.dual.bound;
-    Gain& gain = gains_[parent.network.names[parent.variable]][branch.side == Branch::SECOND];
+    Gain& gain = gains_of(parent.network.names[parent.variable])[branch.side == Branch::SECOND];
     gain.sum += child && gap > 0 ? std::clamp((child->dual.bound - parent.dual.bound) / gap, 0.0, 1.0) : 1;
     ++gain.count;
     if (branch.side == Branch::FIRST) last_failure_ = child ? -1 : parent.network.names[parent.variable];
@@ -204,13 +200,10 @@ double BranchAndBound::descend(std::vector<Branch>& stack, Incumbents& incumbent
         stack.pop_back();
         if (!(branch.bound < incumbents.cutoff())) continue;
         const Node& parent = *branch.parent;
-        allowed.clear();
-        if (branch.side != Branch::ALL) {
-            allowed.assign(parent.network.unary.size(), true);
-            for (std::size_t state = 0; state < parent.first.size(); ++state)
-                allowed[parent.network.first_state[parent.variable] + state] =
-                    parent.first[state] == (branch.side == Branch::FIRST);
-        }
+        allowed.assign(parent.network.unary.size(), true);
+        for (std::size_t state = 0; state < parent.first.size(); ++state)
+            allowed[parent.network.first_state[parent.variable] + state] =
+                parent.first[state] == (branch.side == Branch::FIRST);
         auto node = expand(parent, allowed, incumbents, lost);
         learn(branch, node.get(), incumbents.cutoff());
         if (node) push(std::move(node), branch.bound, stack);

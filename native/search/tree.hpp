@@ -61,7 +61,7 @@ struct Node {
 
 // A part of the search space that is still open.
 struct Branch {
-    enum Side { ALL, FIRST, SECOND };
+    enum Side { FIRST, SECOND };
 
     double bound;
     std::shared_ptr<const Node> parent;
@@ -72,7 +72,12 @@ struct Branch {
 class BranchAndBound {
 public:
     BranchAndBound(int names, Memory& memory, std::uint64_t seed, const Parameters& table)
-        : parameters(table), step_work(table.search_step / WORK_SECONDS), random{seed}, memory_(memory), gains_(names) {
+        : names(names),
+          parameters(table),
+          step_work(table.search_step / WORK_SECONDS),
+          random{seed},
+          memory_(memory),
+          gains_(names) {
         reducer_.is_sparing = !table.nodes_eliminate, reducer_.most_tabulated = table.tabulated_noisy_or;
     }
 
@@ -88,6 +93,8 @@ public:
     std::shared_ptr<Node> expand(const Node& parent, std::span<const char> allowed, Incumbents& incumbents,
                                  double& lost);
 
+    static void push(std::shared_ptr<const Node> node, double bound, std::vector<Branch>& stack);  // its two branches
+
     std::shared_ptr<Node> reduced(const Node& parent, Reduction how);
 
     // Offers an assignment of the incumbents' own network, which `base` holds, at its exact cost.
@@ -98,6 +105,12 @@ public:
     void begin(const Turn& turn, double more_work) { turn_ = &turn, turn_end_ = work() + more_work; }
     bool is_late() const { return work() >= turn_end_ || turn_->is_over || turn_->deadline.has_passed(); }
 
+    bool has_passed_deadline() const { return turn_->deadline.has_passed(); }
+    Budget budget(double seconds) const {
+        return turn_->deadline.part([] {}, seconds);
+    }  // for the ordering library
+
+    const int names;  // of the variables that were given. Those that the search adds come after
     const Parameters& parameters;
     const double step_work;
     ordering::Random random;
@@ -109,9 +122,8 @@ private:
     bool settle_components(Node& node, Incumbents& incumbents, std::vector<int>& order, double& lost);
     bool solve_apart(Node& node, const std::vector<int>& component, Incumbents& incumbents);
     void choose(Node& node, double gap);
-    double merit(const Node& node, int variable, double gap) const;
+    double merit(const Node& node, int variable, double gap);
     void learn(const Branch& branch, const Node* child, double cutoff);
-    void push(std::shared_ptr<const Node> node, double bound, std::vector<Branch>& stack);
 
     Memory& memory_;
     Reducer reducer_;
@@ -124,6 +136,9 @@ private:
     struct Gain {
         double sum = 0.5, count = 1;
     };
+    std::array<Gain, 2>& gains_of(int name) {
+        return gains_.resize(std::max<std::size_t>(gains_.size(), name + 1)), gains_[name];
+    }
     std::vector<std::array<Gain, 2>> gains_;  // for each variable's first and second branch
 };
 

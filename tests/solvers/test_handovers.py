@@ -27,12 +27,17 @@ PALETTES = {
 }
 
 # For each task, pairs of a solver that has had a turn and the one that then gives the answer.
-BEST = {("BranchAndBound", "Elimination"), ("Narrowing", "Elimination"), ("GrowingMiniBuckets", "BranchAndBound")}
+BEST = {
+    ("BranchAndBound", "Elimination"),
+    ("Narrowing", "Elimination"),
+    ("BranchAndBound", "AndOrSearch"),
+    ("Packing", "BranchAndBound"),
+}
 SUMS = {("Counting", "Elimination"), ("Elimination", "Counting"), ("Reordering", "Elimination")}
 HANDOVERS = {
     "mpe": BEST | {("Elimination", "BranchAndBound"), ("Reordering", "Elimination")},
-    "optimize": BEST,
-    "mmap": BEST,
+    "optimize": BEST | {("Cores", "BranchAndBound")},
+    "mmap": BEST - {("Packing", "BranchAndBound")} | {("Conditioning", "Elimination")},
     "pr": SUMS | {("LargestTerm", "Counting"), ("CutsetBounds", "Conditioning"), ("Conditioning", "Elimination")},
     "count": SUMS,
 }
@@ -54,7 +59,9 @@ def tiny_budgets(rng):
         eager_counter=rng.random() < 0.8,
         quick_elimination_share=between(1e-3, 1),
         narrowing_share=between(1, 100),
-        mini_bucket_share=between(0.1, 100),
+        companions_from=between(1, 1e5),
+        setup_share=between(0.1, 100),
+        polishing_share=between(0.1, 100),
         early_bounds_share=between(0.01, 100),
         first_mini_bucket=4,
         mini_bucket_growth=rng.choice([2, 1000]),

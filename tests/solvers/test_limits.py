@@ -11,12 +11,7 @@ from strategies import clique
 
 import bucketwise as bw
 from bucketwise.engine.execution import progress
-from bucketwise.engine.options import resolve_options
 from bucketwise.engine.parameters import Parameters
-from bucketwise.engine.planning.planner import drafted
-from bucketwise.queries.tasks import task_named
-from bucketwise.solvers.mini_buckets import GrowingMiniBuckets
-from bucketwise.solvers.shared import SharedProblem
 
 PLAIN = Parameters(simplify=False, search=False)
 
@@ -127,13 +122,3 @@ def test_the_status_line_shows_its_text_as_it_is_and_is_wiped(capsys, monkeypatc
         show("[red]1 <= cost :smile:")
     out, err = capsys.readouterr()
     assert (out, "[red]1 <= cost :smile:" in err, err.endswith("\x1b[2K")) == ("", True, True)
-
-
-@pytest.mark.parametrize(("is_spare", "memory", "runs"), [(True, 20_000, 0), (True, 10**6, 1), (False, 20_000, 1)])
-def test_spare_mini_buckets_need_room_for_their_plan(is_spare, memory, runs):
-    model = side_by_side(0)
-    problem = task_named("mpe").problem_of(model, None, None)
-    settings = resolve_options(model, {"memory": memory, "parameters": PLAIN._replace(first_mini_bucket=27)})
-    solver = GrowingMiniBuckets(SharedProblem(problem, drafted(problem, settings), settings), is_spare)
-    solver.step(1)
-    assert min(len(solver.runs), 1) == runs

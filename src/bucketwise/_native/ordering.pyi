@@ -53,6 +53,9 @@ def measure(graph: Graph, order: Sequence[int], /) -> _Measured: ...
 def width(graph: Graph, order: Sequence[int], /) -> int:
     """The most neighbours that any variable has later in the order, before any edge is filled in."""
 
+def is_narrow(graph: Graph, most_work: float, /) -> bool:
+    """Whether the quickest greedy order has no more work than this. It gives up as soon as it has."""
+
 def greedy(graph: Graph, score: Score, weighted: bool, seed: int, most_steps: float, seconds: float, /) -> _Measured:
     """A greedy order. A seed other than 0 perturbs the scores.
 

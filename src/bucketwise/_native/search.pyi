@@ -1,6 +1,7 @@
-"""Branch and bound, local search and clause learning for best assignments: native/search/."""
+"""The searches for best assignments: native/search/."""
 
 from collections.abc import Sequence
+from enum import Enum
 
 from bucketwise.algebra.factors import Table
 from bucketwise.engine.parameters import Parameters
@@ -20,6 +21,13 @@ class DualDecomposition:
     @property
     def bound(self) -> float:
         """Minus infinity if nothing reaches the incumbent."""
+
+class Method(Enum):
+    BRANCH_AND_BOUND = ...
+    AND_OR = ...
+    CORES = ...
+    PACKING = ...
+    QUADRATIC = ...
 
 class Maximizer:
     """An exact search that can be stopped and resumed. Values are natural logarithms, or scores."""
@@ -53,8 +61,20 @@ class Maximizer:
             to_beat: Only assignments above this value count.
         """
 
-    def improve(self, work: float, seconds: float) -> float:
-        """Searches without the GIL, until a thread has done this counted work. It returns the most that any did."""
+    def improve(self, work: float, seconds: float, method: Method = ...) -> float:
+        """Searches without the GIL, until a thread has done this counted work. It returns the most that any did.
+
+        The first thread uses `method`, and the others branch and bound.
+        """
+
+    def offer(self, states: Sequence[int], seconds: float, /) -> None:
+        """Takes what is better in an assignment from elsewhere. An assigned variable has the state 0."""
+
+    def setup_work(self, method: Method, /) -> float:
+        """A forecast of the method's first step, or infinity while the method does not suit the problem."""
+
+    def promise(self, method: Method, /) -> float:
+        """The share of the work that the method deserves so far, which is 0 once it can do no more."""
 
     def best(self) -> list[tuple[float, list[int]]]:
         """The incumbents' values and states, best first. A summed variable's state means nothing."""
@@ -78,6 +98,10 @@ class Maximizer:
     @property
     def pivot(self) -> int:
         """A good variable to divide the search on, or -1."""
+
+    @property
+    def work(self) -> float:
+        """That of the first thread so far, with reading the tables."""
 
     @property
     def nodes(self) -> int: ...

@@ -35,6 +35,8 @@ class Parameters(NamedTuple):
     # Elimination against search.
     direct_sum: float = 0.02  # a plan that is no longer than this runs at once, without the scheduler
     direct_maximum: float = 0.005  # the same for best assignments, which a search's first bound often settles
+    narrow_maximum: float = 0.005  # if the quickest order is longer than this, that search begins before any planning
+    polishing_share: float = 0.3  # for simplifying and ordering the problem after that
     elimination_share: float = 3.0  # so a search first gets a third of the time that elimination would take
     quick_elimination_share: float = 7.0  # where there is little to win, which is up to the next two
     quick_sum: float = 0.5
@@ -73,14 +75,24 @@ class Parameters(NamedTuple):
     # Branch and bound, with the local search that finds its incumbents (native/search/).
     search_step: float = 1e-3  # between two choices among the root, the tree and local search
     single_thread_steps: float = 10  # one thread takes these first, so that easy problems always get the same answer
-    clause_learning_from: float = 3  # steps without any assignment
     root_share: float = 0.3  # of all its work, for tightening the root's bound
+    paying_root_share: float = 0.5  # the same while that closes much of the gap
+    groups_from: float = 200  # it looks for groups of exclusive states after the work of so many sweeps
+    groups_gain: float = 0.1  # the part of the gap that those must close, to be worth larger nodes
     dive_share: float = 0.08  # of the tree's work so far, for one depth-first dive
     local_search_share: float = 0.2  # local-search work divided by tree work
     stalled_local_share: float = 4.0  # the same once the tree shows no sign of ending,
     stalled_from: float = 0.3  # which is judged after this much work
+    summed_entries: float = 1 << 25  # a node gives up a sum that needs more, since nothing could cut that short
     nodes_eliminate: bool = True  # whether a node eliminates its narrow parts
     open_memory: float = 0.5  # of what its copies of the model leave, for open branches; the allocator needs the rest
+
+    # The companions: other searches, which take turns on the first thread of branch and bound.
+    most_doublings: float = 6  # one whose proof seems further off than this many doublings of its work gets no less
+    own_promise: float = 2  # branch and bound's promise counts this many times on one thread, since it has local search
+    and_or_entries: float = 1 << 24  # in the largest mini-buckets of AND/OR search
+    companions_from: float = 5  # steps of branch and bound, which settle most easy problems
+    setup_share: float = 0.25  # and the work of setting one up may be this much against that of branch and bound
 
     # The counter (native/counting/).
     counter_first_round: float = 0.028  # of search, and of each pass of preprocessing; later rounds double
@@ -94,12 +106,14 @@ class Parameters(NamedTuple):
     # Bounds.
     first_mini_bucket: float = 64  # entries
     mini_bucket_growth: float = 8  # from one i-bound to the next
-    mini_bucket_share: float = 0.25  # beside branch and bound; for a sum they are the only upper bound, and get 1
-    unhelpful_mini_bucket_share: float = 0.1  # while the search's own bound is the better one
     longest_bound: float = 1 / 3  # of the time that is left, for one run of mini-buckets or one exact part
     least_expansions: float = 24  # conditioning uses mini-buckets small enough for this many bounds in that time
     cutset_bound_share: float = 0.3  # for lower bounds on a sum, with a cutset fixed at the largest term
     largest_term_share: float = 0.1  # for finding that term; until there is any, it gets 1
+    spare_bounds_share: float = 0.2  # of each solver that bounds a marginal MAP beside branch and bound
+    climbing_sums: float = 10  # one run that seeks a better marginal MAP may take as long as this many sums
+    first_partial_sum: float = 1 << 16  # the entries of a bucket, in the first run that maximises the wider sums
+    least_climbing_share: float = 0.1  # its share falls to this while it finds nothing
     first_interval: float = 0.25  # on the clock: how far the first interval may overrun the time limit
     setup_passes: float = 4  # preparing it takes this many times as long as simplifying alone
 

@@ -67,7 +67,7 @@ def optimize(model: CostNetwork, evidence: Evidence = None, **options: Unpack[Op
         raise ImpossibleEvidence("there is no solution: every assignment is forbidden")
     observed, row = problem.findings.states, outcome.assignments[0].tolist()
     states = [observed.get(number, row[number]) for number in range(len(model.sizes))]
-    if may_round(model, outcome.value):
+    if is_rounded := may_round(model, outcome.value):
         from bucketwise.algebra.semirings import MIN_SUM
         from bucketwise.queries.elimination import compiled
 
@@ -75,7 +75,7 @@ def optimize(model: CostNetwork, evidence: Evidence = None, **options: Unpack[Op
         states = [
             v.index(exact[v.name]) if v.name in exact else s for v, s in zip(model.variables, states, strict=True)
         ]
-    cost = model.total(states)
+    cost = model.total(states) if is_rounded or not model.is_whole else -int(outcome.value)
     if cost >= model.upper_bound:
         raise ImpossibleEvidence(f"there is no solution below the upper bound of {model.upper_bound}")
     return Optimum(

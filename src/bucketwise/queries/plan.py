@@ -24,9 +24,8 @@ from bucketwise.queries.decisions.meu import meu_forecast
 from bucketwise.queries.decisions.networks import needs_policies
 from bucketwise.queries.tasks import ROW_TASKS, Task, task_named
 from bucketwise.solvers.branch_and_bound import BranchAndBound
-from bucketwise.solvers.scheduler import Solver
 from bucketwise.solvers.shared import SharedProblem
-from bucketwise.solvers.solve import search_for
+from bucketwise.solvers.solve import is_searched, search_for
 
 ASK_ONLY_THEIR_VARIABLES = ("mar", "posterior", "joint", "mmap", "explanations")
 
@@ -104,7 +103,7 @@ def _diagram_forecast(
 def forecast_of(problem: Problem, settings: Settings) -> Forecast:
     problem = with_settled_rules(problem)
     if wide_noisy_max(problem, settings.parameters.widest_plain_noisy_max) and isinstance(
-        search := _search(problem, settings), BranchAndBound
+        search := search_for(_unplanned(problem, settings)), BranchAndBound
     ):
         # The search has no forecast, so the figures are those of the tables beside its noisy-ORs.
         draft = planner.ordered(problem, search.reduced, settings)
@@ -112,11 +111,11 @@ def forecast_of(problem: Problem, settings: Settings) -> Forecast:
             return replace(rest.cost, fits=False, needs_search=True)
         return replace(rest.forecast, needs_search=True)
     if isinstance(chosen := planner.planned(problem, settings), Refusal):
-        return replace(chosen.cost, fits=False, needs_search=_search(problem, settings) is not None)
+        return replace(chosen.cost, fits=False, needs_search=is_searched(_unplanned(problem, settings)))
     if problem.question.arithmetic is Arithmetic.INTEGERS:
         return exact_forecast(problem, chosen, settings)
     return chosen.forecast
 
 
-def _search(problem: Problem, settings: Settings) -> Solver[SharedProblem] | None:
-    return search_for(SharedProblem(problem, planner.unordered(select(problem, ())), settings))
+def _unplanned(problem: Problem, settings: Settings) -> SharedProblem:
+    return SharedProblem(problem, planner.unordered(select(problem, ())), settings)

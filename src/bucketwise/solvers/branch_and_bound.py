@@ -6,8 +6,9 @@ one solver, within which `Parameters` gives each its share.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import inf
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from bucketwise._native import search as native
 from bucketwise._native.ordering import ABSENT, KEPT, Graph
 from bucketwise.algebra.factors import Table
 from bucketwise.caching import cached_property
-from bucketwise.engine.cost_model import COSTS
+from bucketwise.engine.budget import Budget
 from bucketwise.engine.ordering.heuristics import greedy
 from bucketwise.engine.ordering.search import quick
 from bucketwise.engine.parameters import Parameters
@@ -39,6 +40,8 @@ MOST_SUM_WORK, ORDERING_STEPS = 1 << 21, 4e6
 MOST_FIRST_WORK = 1 << 23  # of a sum that is taken once, before the search
 # The search's ties may be this large against the scores that matter.
 TOLERATED_ROUNDING = 1e-10
+
+size_of = attrgetter("size")
 
 Ranking = list[tuple[float, list[int]]]  # values and states, best first
 
@@ -72,7 +75,7 @@ class Job(NamedTuple):
 
     def copy_bytes(self) -> int:
         noisy = sum(CAUSE_BYTES * rule.terms.size + TABLE_BYTES for rule in self.noisy)
-        return sum(ENTRY_BYTES * table.size + TABLE_BYTES for table in self.tables) + TABLE_BYTES + noisy
+        return ENTRY_BYTES * sum(map(size_of, self.tables)) + TABLE_BYTES * (len(self.tables) + 1) + noisy
 
 
 class BranchAndBound(Solver[SharedProblem]):
@@ -85,6 +88,8 @@ class BranchAndBound(Solver[SharedProblem]):
         self.memory = self.parameters.search_memory
         self._search: native.Maximizer | None = None
         self._remote: Subproblems | None = None
+        self._promises: dict[native.Method, float] = {}  # of the methods that have had a turn
+        self._known = -inf  # the best lower bound whose assignment it has had
         self._next_domains = 0.0  # the work at which it next tells which states are dead
 
     @cached_property
@@ -137,37 +142,77 @@ class BranchAndBound(Solver[SharedProblem]):
             return False
         if not job.summed or job.summed_first:
             return True
-        levels, entries = [ABSENT] * len(job.sizes), sum(table.size for table in job.tables)
+        levels, entries = [ABSENT] * len(job.sizes), sum(map(size_of, job.tables))
         for variable in job.summed:
             levels[variable] = 0
         order = greedy(Graph(job.sizes, job.scopes, levels), "min-fill", ORDERING_STEPS)
         return not job.scores and order.work <= min(MOST_SUM_WORK + 4 * entries, memory / 64)
 
-    def step(self, work: float) -> None:
-        settings, budget = self.settings, self.budget
+    def _native(self) -> native.Maximizer:
         if self._search is None:
-            self._search = self.job.started(settings.threads, budget.memory, budget.seconds_left / 2)
-            setup = COSTS.search_table * (len(self.job.tables) + sum(len(rule.inputs) for rule in self.job.noisy))
-            budget.spend(setup)
-            work -= setup
+            self._search = self.job.started(self.settings.threads, self.budget.memory, self.budget.seconds_left / 2)
+            self.budget.spend(self._search.work)
+        return self._search
+
+    def step(self, work: float) -> None:
+        settings, budget, before = self.settings, self.budget, self.budget.spent
+        home = self._native()
+        work -= budget.spent - before
         if settings.client is not None and budget.spent >= self.parameters.home_search:
             from bucketwise.solvers.subproblems import Subproblems
 
-            self._remote = self._remote or Subproblems(self.job, self._search.best(), self._search.upper, settings)
-        search = self._remote or self._search
+            self._remote = self._remote or Subproblems(self.job, home.best(), home.upper, settings)
+        search = self._remote or home
+        self._run(search, lambda: budget.spend(search.improve(work, budget.seconds_left)))
+        if self._search and not search.is_solved and budget.spent >= self._next_domains and not self.job.noisy:
+            self._next_domains, self.shared.live = 2 * budget.spent, self.live_states()
+
+    def setup_work(self, method: native.Method) -> float:
+        """What another method's first step would take: infinity if it does not suit, and 0 until that can be told."""
+        return self._search.setup_work(method) if self._search else 0.0
+
+    def lend(self, method: native.Method, work: float, budget: Budget) -> bool:
+        """Give the first thread to another method, which shares the incumbents. False once it can do no more."""
+        search = self._native()
+        self._run(search, lambda: budget.spend(search.improve(work, budget.seconds_left, method)))
+        self._promises[method] = search.promise(method)
+        return self._promises[method] > 0
+
+    def share_of(self, method: native.Method) -> float:
+        """The searches divide one share among them, by their promise."""
+        return promise / sum(self._promises.values()) if (promise := self._promises.get(method)) else 1.0
+
+    def due(self) -> float:
+        self.share = self.share_of(native.Method.BRANCH_AND_BOUND)
+        return super().due()
+
+    def _run(self, search: native.Maximizer | Subproblems, turn: Callable[[], None]) -> None:
+        """Take a turn, and pass on what is known after it. The incumbent outlives Ctrl-C."""
+        self._take_incumbent()
         try:
-            budget.spend(search.improve(work, budget.seconds_left))
+            turn()
         finally:
             if ranking := search.best():
                 value, states = ranking[0]
                 if (lower := value if self.job.scores else rounded_down(value)) > self.shared.bracket.lower:
                     self.shared.offer(lower, self._restored(states))
+                    self._known = self.shared.bracket.lower if search is self._search else self._known
+        # The other threads go on during another method's turns, so with more of them it needs fewer of its own.
+        own, weight = native.Method.BRANCH_AND_BOUND, self.parameters.own_promise / self.settings.threads**1.5
+        self._promises[own] = 1.0 if self._remote else weight * self._native().promise(own)
         if search.upper > -inf:
             self.shared.bound(search.upper)
         if search.is_solved:
             self._conclude(ranking)
-        elif budget.spent >= self._next_domains and not self.job.noisy:
-            self._next_domains, self.shared.live = 2 * budget.spent, self.live_states()
+
+    def _take_incumbent(self) -> None:
+        """Go on from another solver's, if that is better."""
+        (lower, _, states, _), job, live = self.shared.bracket, self.job, self.reduced.live
+        if self._search and states and lower > self._known and not job.noisy:
+            ignored, self._known, before = {*job.summed, *dict(job.assigned)}, lower, self._search.work
+            own = [0 if v in ignored else live[v].index(s) if v in live else s for v, s in enumerate(states)]
+            self._search.offer(own, self.budget.seconds_left)
+            self.budget.spend(self._search.work - before)
 
     def close(self) -> None:
         self.is_done, self._search, self._remote = True, None, None

@@ -2,111 +2,58 @@
 
 Upper bounds come from mini-buckets of growing size, and then from cutset conditioning on the part that weighs most.
 Lower bounds come from the largest term, and from solving exactly with a cutset fixed at that term's states.
+A maximum of sums gets its upper bounds along a relaxed order, and its incumbents from `Climbing`.
 """
 
 from __future__ import annotations
 
 import heapq
 import random
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 from math import inf, log
 
 import numpy as np
 
-from bucketwise._native.planning import Tree
-from bucketwise.caching import cached_property
 from bucketwise.engine.cost_model import COSTS
-from bucketwise.engine.execution.mini_buckets import MiniBucketBound, rounding_allowance
-from bucketwise.engine.execution.outcome import Outcome
-from bucketwise.engine.execution.running import execute
-from bucketwise.engine.options import Settings
-from bucketwise.engine.planning.forecast import Refusal
-from bucketwise.engine.planning.planner import planned, unordered
-from bucketwise.engine.problems.problem import MAX, MiniBuckets, Problem
-from bucketwise.engine.problems.reduced import OUTER, ReducedProblem, select
-from bucketwise.models.evidence import Findings
-from bucketwise.models.factor_graph import FactorGraph, Scope
+from bucketwise.engine.execution.mini_buckets import MiniBucketBound
+from bucketwise.engine.planning.planner import unordered
+from bucketwise.engine.problems.problem import MiniBuckets, Problem
+from bucketwise.engine.problems.reduced import ReducedProblem, select
 from bucketwise.solvers.branch_and_bound import BranchAndBound
+from bucketwise.solvers.climbing import Climbing
+from bucketwise.solvers.companions import companions
 from bucketwise.solvers.mini_buckets import GrowingMiniBuckets
-from bucketwise.solvers.scheduler import Role, Solver, Steps
-from bucketwise.solvers.shared import SharedProblem, States
+from bucketwise.solvers.parts import Parts
+from bucketwise.solvers.scheduler import Role, Scheduler, Solver, Steps
+from bucketwise.solvers.shared import SharedProblem
 
 MOST_OPEN_PARTS = 1 << 18
 PARTS_FOR_TOTAL = 100  # the bound of all open parts is added up again after one expansion for so many of them
 
 
-def sum_bounds(shared: SharedProblem) -> list[Solver[SharedProblem]]:
+def sum_bounds(shared: SharedProblem, is_maximum: bool) -> list[Solver[SharedProblem]]:
+    """For a maximum of sums they are an exact search too, in which each assignment's sum is a query."""
     parts = Parts(shared)
-    conditioning = Conditioning(parts)
-    return [LargestTerm(parts), conditioning, CutsetBounds(parts, conditioning.runs)]
+    largest, conditioning = LargestTerm(parts), Conditioning(parts)
+    solvers = [largest, conditioning, CutsetBounds(parts, conditioning.runs)]
+    if is_maximum:
+        climbing = Climbing(parts)
+        # The query goes on at least until there is an assignment with its whole sum.
+        conditioning.role = largest.role = climbing.role = Role.PROVES
+        solvers.append(climbing)
+    return solvers
 
 
-class Parts:
-    """The shared reduced problem, restated as a model of its own, so that fixing some variables gives a query."""
-
-    def __init__(self, shared: SharedProblem) -> None:
-        self.shared = shared
-        self.largest: States | None = None  # of the largest known term
-        self.best: tuple[float, States] = -inf, []  # the best lower bound, without the allowance for rounding
-
-    @cached_property
-    def problem(self) -> Problem:
-        problem, reduced = self.shared.problem, self.shared.reduced.conditioned(self.shared.problem)
-        sizes = [size if level >= 0 else 1 for size, level in zip(reduced.sizes, reduced.levels, strict=True)]
-        maximised = tuple(variable for variable, level in enumerate(reduced.levels) if level == OUTER)
-        model = FactorGraph(sizes, list(map(tuple, reduced.scopes)), reduced.tables(problem))
-        return Problem(model, Findings(len(sizes)), problem.question._replace(outer=maximised), problem.names)
-
-    @cached_property
-    def reduced(self) -> ReducedProblem:
-        return select(self.problem)
-
-    @cached_property
-    def summed(self) -> list[int]:
-        reduced = self.reduced
-        return [v for v, level in enumerate(reduced.levels) if level >= 0 and reduced.operators[level] is not MAX]
-
-    @cached_property
-    def allowance(self) -> float:
-        return rounding_allowance(self.problem, self.reduced)
-
-    def order(self) -> list[int]:
-        """That of the shared draft, after any variables that have since been simplified away."""
-        levels, order = self.reduced.levels, self.shared.draft.order.order
-        gone = {variable for variable, level in enumerate(levels) if level >= 0}.difference(order)
-        return sorted([*sorted(gone), *order], key=levels.__getitem__)
-
-    def cutset(self, entries: float, favour: list[float]) -> Scope:
-        """Variables that leave no table of more than so many entries."""
-        reduced = self.reduced
-        tree = Tree(reduced.sizes, reduced.scopes, self.order(), reduced.levels, reduced.operators, ())
-        return tuple(tree.cutset(entries, favour, len(favour)))
-
-    def solved(self, fixed: Mapping[int, int], settings: Settings) -> tuple[float, States] | None:
-        """The exact value with some variables fixed, and its states. None if that would take too long."""
-        settings.budget.check()
-        part = self.problem._replace(findings=Findings(len(self.reduced.sizes), dict(fixed)))
-        settings = settings.within(limit=max(settings.parameters.longest_bound * settings.budget.left, 1e-3))
-        settings.budget.spend(COSTS.search_table * len(self.reduced.scopes))
-        if isinstance(plan := planned(part, settings), Refusal):
-            return None
-        found = execute(part, plan, settings, lambda _: settings.budget.check())
-        row = found.assignments[0].tolist() if found.assignments.size else [0] * len(self.reduced.sizes)
-        return found.log, [fixed.get(variable, max(state, 0)) for variable, state in enumerate(row)]
-
-    def offer(self, value: float, states: States) -> None:
-        if value > self.best[0]:
-            live = self.shared.reduced.live
-            self.best = value, [live[v][state] if v in live else state for v, state in enumerate(states)]
-            self.shared.offer(value - self.allowance, self.best[1])
-
-    def exact(self, value: float) -> Outcome:
-        outcome = self.shared.outcome_of(value)
-        if self.problem.question.best and outcome.possible:
-            outcome.assignments, outcome.gaps = np.array([self.best[1]], np.int32), [0.0]
-        return outcome
+def spare_bounds(shared: SharedProblem) -> list[Solver[SharedProblem]]:
+    """The same beside branch and bound, whose own bound and local search are weak where the sums are wide."""
+    parts = Parts(shared)
+    parts.is_whole = True
+    solvers: list[Solver[SharedProblem]] = [LargestTerm(parts), Conditioning(parts), Climbing(parts)]
+    for solver in solvers:
+        solver.gives_first_bounds, solver.weight = False, shared.settings.parameters.spare_bounds_share
+    return solvers
 
 
 class LargestTerm(Solver[SharedProblem]):
@@ -117,28 +64,31 @@ class LargestTerm(Solver[SharedProblem]):
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts.shared)
         self.parts, self.memory = parts, self.parameters.helper_memory
-        self._search: BranchAndBound | None = None
+        self._scheduler: Scheduler | None = None
 
     def forecast(self) -> float:
-        return 0.0 if self._search else COSTS.planned_table * len(self.parts.shared.reduced.scopes)
+        return 0.0 if self._scheduler else COSTS.planned_table * len(self.parts.shared.reduced.scopes)
 
     def step(self, work: float) -> None:
-        parts, problem = self.parts, self.parts.problem
-        if self._search is None:
+        parts, problem, end = self.parts, self.parts.problem, self.budget.spent + work
+        if self._scheduler is None:
             terms = problem._replace(question=problem.question._replace(outer=range(len(problem.model.sizes)), best=1))
-            settings = replace(self.settings, client=None)
-            self._search = BranchAndBound(SharedProblem(terms, unordered(select(terms)), settings))
-        self._search.step(work)
-        largest, terms_count = self._search.shared.bracket, sum(log(parts.reduced.sizes[v]) for v in parts.summed)
+            search = BranchAndBound(SharedProblem(terms, unordered(select(terms)), replace(self.settings, client=None)))
+            self._scheduler = Scheduler(search.shared, [search, *companions(search)])
+            self._scheduler.give_turn(search, work)
+        while self.budget.spent < end and self._scheduler.take_turn(end - self.budget.spent):
+            pass
+        largest, terms_count = self._scheduler.shared.bracket, sum(log(parts.reduced.sizes[v]) for v in parts.summed)
         if largest.incumbent is not None:
             self.share, parts.largest = self.parameters.largest_term_share, largest.incumbent
             parts.offer(largest.lower, largest.incumbent)
+            self.role = Role.ASSISTS if self.role is Role.PROVES else self.role
         parts.shared.bound(largest.upper + terms_count * (1 + 1e-12) + parts.allowance)
         if largest.exact:
             self.close()
 
     def close(self) -> None:
-        self.is_done, self._search = True, None
+        self.is_done, self._scheduler = True, None
 
 
 class CutsetBounds(Solver[SharedProblem]):
@@ -152,7 +102,8 @@ class CutsetBounds(Solver[SharedProblem]):
         self.share, self.memory = self.parameters.cutset_bound_share, 4 * self.parameters.helper_memory
 
     def forecast(self) -> float:
-        return 0.0 if self.runs and self.parts.largest is not None else inf
+        parts = self.parts
+        return 0.0 if self.runs and parts.largest is not None and not (parts.is_whole or parts.is_climbing) else inf
 
     def step(self, work: float) -> None:
         parts, largest = self.parts, self.parts.largest or []
@@ -169,10 +120,22 @@ class Conditioning(GrowingMiniBuckets):
 
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts.shared)
-        self.parts, self.share = parts, 1.0
+        self.parts = parts
+        self._early: list[int] = []  # the maximised variables that the last order took before some sums
 
-    def adjust_share(self, helped: bool) -> None:
-        """No other solver gives a useful upper bound."""
+    def forecast(self) -> float:
+        if not self.parts.is_climbing:
+            self.role = Role.BOUNDS  # where one assignment's sum is out of reach, so is a proof
+        return super().forecast()
+
+    def order_for(self, entries: float) -> tuple[Problem, ReducedProblem, Sequence[int]]:
+        if not self.parts.is_mixed:
+            return super().order_for(entries)
+        order, self._early = self.parts.relaxed_order(entries)
+        return self.parts.problem, self.parts.reduced, order
+
+    def is_exact(self, bound: MiniBucketBound) -> bool:
+        return bound.is_exact and not self._early
 
     def steps(self) -> Steps:
         yield from super().steps()
@@ -180,14 +143,16 @@ class Conditioning(GrowingMiniBuckets):
         quick = (entries for entries, seconds in self.runs if seconds * parameters.least_expansions < self.budget.left)
         limits = MiniBuckets(entries=max(quick, default=parameters.first_mini_bucket))
         if self._fits(self._planning()):
-            yield from self._split(MiniBucketBound(parts.problem, parts.reduced, parts.order(), limits, self.settings))
+            order = self.order_for(limits.entries)[2] if parts.is_mixed else parts.order()
+            yield from self._split(MiniBucketBound(parts.problem, parts.reduced, order, limits, self.settings))
 
     def _split(self, bound: MiniBucketBound) -> Steps:
         """A part that is small enough is solved exactly."""
         parts, shared, maximised = self.parts, self.shared, self.parts.problem.question.outer
         cutset = parts.cutset(bound.limits.entries, [1.0] * len(parts.reduced.sizes))
-        if maximised and parts.summed:
-            cutset = tuple(sorted(maximised, key=set(cutset).__contains__, reverse=True))
+        if parts.is_mixed:
+            others = sorted(maximised, key=set(cutset).__contains__, reverse=True)
+            cutset = tuple(dict.fromkeys([*self._early, *others]))
         merge, tickets = np.maximum if maximised else np.logaddexp, count()
         heap: list[tuple[float, int, tuple[int, ...]]] = [(-shared.bracket.upper, next(tickets), ())]
         solved = stuck = -inf  # the value of the parts that are solved, and the bound of those that cannot be
@@ -202,7 +167,7 @@ class Conditioning(GrowingMiniBuckets):
                         heapq.heappush(heap, (-below, -next(tickets), (*start, state)))
             elif found := parts.solved(fixed, self.settings):
                 solved = float(merge(solved, found[0]))
-                parts.offer(found[0] if maximised else solved, found[1])
+                parts.offer(found[0] if maximised else solved, found[1], is_whole=parts.is_mixed)
             else:
                 stuck = float(merge(stuck, -negated))
             if expansions % (1 + len(heap) // PARTS_FOR_TOTAL) == 0:

@@ -52,7 +52,10 @@ class Elimination(Solver[SharedProblem]):
     def due(self) -> float:
         """What it has spent on planning is not held against it. Before a deadline it is called while it still fits."""
         seconds, parameters, budget = self.forecast(), self.parameters, self.budget
-        little = parameters.quick_maximum if self.shared.problem.question.best else parameters.quick_sum
+        is_best = self.shared.problem.question.best
+        if is_best and self.shared.draft.is_rough:
+            return seconds / parameters.polishing_share
+        little = parameters.quick_maximum if is_best else parameters.quick_sum
         whole = seconds * self._runs()
         due = whole / (parameters.elimination_share if whole > little else parameters.quick_elimination_share)
         if seconds == inf or not budget.has_deadline or self.shared.draft.is_rough:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import inf
 
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution.mini_buckets import MiniBucketBound
-from bucketwise.engine.problems.problem import MiniBuckets
+from bucketwise.engine.problems.problem import MiniBuckets, Problem
+from bucketwise.engine.problems.reduced import ReducedProblem
 from bucketwise.solvers.scheduler import Role, Steps, StepwiseSolver
 from bucketwise.solvers.shared import SharedProblem
-
-PLAN_TABLE_BYTES = 2000  # of the buckets and the steps of a mini-bucket plan, for each table
 
 
 class GrowingMiniBuckets(StepwiseSolver[SharedProblem]):
@@ -22,10 +22,8 @@ class GrowingMiniBuckets(StepwiseSolver[SharedProblem]):
 
     role, memory = Role.BOUNDS, 1.0
 
-    def __init__(self, shared: SharedProblem, is_spare: bool = False) -> None:
-        """With `is_spare`, another solver bounds the value too, so this one begins only if its plan fits the memory."""
+    def __init__(self, shared: SharedProblem) -> None:
         super().__init__(shared)
-        self.share, self.is_spare = self.parameters.mini_bucket_share, is_spare
         self.runs: list[tuple[float, float]] = []
 
     def forecast(self) -> float:
@@ -35,27 +33,25 @@ class GrowingMiniBuckets(StepwiseSolver[SharedProblem]):
 
     def steps(self) -> Steps:
         shared, parameters, entries = self.shared, self.parameters, self.parameters.first_mini_bucket
-        if self.is_spare and PLAN_TABLE_BYTES * len(shared.draft.reduced.scopes) > self.budget.memory:
-            return
         while self._fits(self._planning()):
-            reduced, order = shared.draft[:2]
-            bound = MiniBucketBound(shared.problem, reduced, order.order, MiniBuckets(entries=entries), self.settings)
+            bound = MiniBucketBound(*self.order_for(entries), MiniBuckets(entries=entries), self.settings)
             if not bound.fits():
                 return
             yield (seconds := bound.seconds())
             if not self._fits(seconds):
                 return
-            upper = bound.upper({})
-            self.adjust_share(helped=upper < shared.bracket.upper)
-            shared.bound(upper)
+            shared.bound(bound.upper({}))
             self.runs.append((entries, seconds))
-            if bound.is_exact:
+            if self.is_exact(bound):
                 return
             entries *= parameters.mini_bucket_growth
             yield self._planning()
 
-    def adjust_share(self, helped: bool) -> None:
-        self.share = self.parameters.mini_bucket_share if helped else self.parameters.unhelpful_mini_bucket_share
+    def order_for(self, entries: float) -> tuple[Problem, ReducedProblem, Sequence[int]]:
+        return self.shared.problem, self.shared.draft.reduced, self.shared.draft.order.order
+
+    def is_exact(self, bound: MiniBucketBound) -> bool:
+        return bound.is_exact
 
     def _planning(self) -> float:
         return COSTS.mini_bucket * len(self.shared.draft.reduced.scopes)

@@ -31,7 +31,7 @@ class Narrowing(Solver[SharedProblem]):
             self._left = self._all - sum(shared.reduced.sizes[v] - len(states) for v, states in shared.live.items())
         if self._left >= (1 - self.parameters.worth_narrowing) * self._in_draft:
             return inf
-        return COSTS.search_table * len(shared.reduced.scopes)
+        return COSTS.planned_table * len(shared.reduced.scopes) + self.parameters.direct_maximum
 
     def step(self, work: float) -> None:
         shared, before = self.shared, self.shared.draft

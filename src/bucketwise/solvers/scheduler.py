@@ -65,13 +65,14 @@ class Solver(Generic[Known]):
     Attributes:
         gives_first_bounds: Whether its first step is quick and bounds the value from both sides.
         share: Of the work, against an exact search's 1.
+        weight: A factor on that share, for a solver that changes its own.
         rank: It gets no turn while a solver of a lower rank wants one.
         memory: Its part of the memory, against the other solvers'. With 0 it holds none until its final step.
         budget: Its own part of the query's. The engine spends from it, and so must any loop of the solver's own.
     """
 
     role, gives_first_bounds = Role.PROVES, False
-    share, rank, memory = 1.0, 0, 0.0
+    share, weight, rank, memory = 1.0, 1.0, 0, 0.0
 
     def __init__(self, shared: Known, **limits: float) -> None:
         """Unless `limits` say otherwise, it stops when searches must."""
@@ -172,6 +173,13 @@ class Scheduler:
             self.give_turn(solver, work)
             yield
 
+    def take_turn(self, most: float) -> bool:
+        """One turn of at most so much work, for solvers that have no final step. False if none can do more."""
+        if self.shared.answer is None and (chosen := self._next()):
+            self.give_turn(chosen[0], min(chosen[1], most))
+            return True
+        return False
+
     def give_turn(self, solver: Solver[Any], work: float) -> None:
         """A solver that meets one of its limits leaves the others to go on."""
         try:
@@ -216,7 +224,7 @@ class Scheduler:
     def _interest(self, solver: Solver[Any]) -> float:
         """The part of its share that a solver gets. An exact query needs bounds only if it is stopped."""
         if self.anytime or solver.role is not Role.BOUNDS:
-            return 1.0
+            return solver.weight
         is_late, parameters = solver.budget.elapsed > solver.budget.seconds / 2, solver.parameters
         allowed = parameters.late_bounds_share if is_late else parameters.early_bounds_share
         return min(1.0, allowed / sum(each.share for each in self.solvers if each.role is Role.BOUNDS))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from math import inf
 from typing import TYPE_CHECKING, Any
 
+from bucketwise._native.ordering import is_narrow
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.execution.running import eliminated, most_runs
@@ -23,8 +24,8 @@ from bucketwise.engine.planning.planner import (
 )
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.noisy_max import wide_noisy_max
-from bucketwise.engine.problems.problem import Problem
-from bucketwise.engine.problems.reduced import select
+from bucketwise.engine.problems.problem import SUM, Problem, Question
+from bucketwise.engine.problems.reduced import INNER, ReducedProblem, select
 from bucketwise.errors import OutOfTime, TooLarge, Unprovable
 
 if TYPE_CHECKING:
@@ -77,9 +78,10 @@ def quick_plan(problem: Problem, settings: Settings, plan: Plan | None = None) -
     runs = most_runs(problem)
     if plan := plan or cached_plan(problem, settings):
         return plan if runs * plan.forecast.estimated_seconds <= most else Draft(plan.reduced, plan.order, plan)
-    if _is_for_search(problem, settings):
-        return unordered(select(problem))
-    draft = drafted(problem, settings)
+    reduced = select(problem, settings.order)
+    if _is_for_search(problem, reduced, settings):
+        return unordered(reduced)
+    draft = drafted(problem, settings, reduced)
     if draft_seconds(question, draft) > most or isinstance(found := completed(problem, draft, settings), Refusal):
         return draft
     return found if runs == 1 or runs * found.forecast.estimated_seconds <= most else draft._replace(plan=found)
@@ -92,14 +94,37 @@ def _may_search(problem: Problem, settings: Settings) -> bool:
     return bool(parameters.search and is_free)
 
 
-def _is_for_search(problem: Problem, settings: Settings) -> bool:
-    """Whether a search should begin before any order is sought, since it takes the problem's rules as they are."""
-    parameters = settings.parameters
+def _is_for_search(problem: Problem, reduced: ReducedProblem, settings: Settings) -> bool:
+    """Whether a search should begin before any order is sought.
+
+    It takes the problem's rules as they are, and often finds a best assignment sooner than a wide model is planned.
+    """
+    parameters, question = settings.parameters, problem.question
     if not _may_search(problem, settings):
         return False
     if problem.model.clauses:
         return COSTS.planned_table * len(problem.model.scopes) > parameters.direct_sum
-    return bool(wide_noisy_max(problem, parameters.widest_plain_noisy_max))
+    if wide_noisy_max(problem, parameters.widest_plain_noisy_max):
+        return True
+    if not question.best or _has_sums(question, reduced) or question.repeated or parameters.simplify is not None:
+        return False
+    return not is_narrow(reduced.graph(), parameters.narrow_maximum / COSTS.entry)
+
+
+def _has_sums(question: Question, reduced: ReducedProblem) -> bool:
+    return question.inner is SUM and INNER in reduced.levels
+
+
+def _is_maximum_of_sums(shared: SharedProblem) -> bool:
+    """Whether it is a marginal MAP that conditioning can search, with each assignment's sum as a query."""
+    question = shared.problem.question
+    is_maximum = bool(question.best) and question.is_bounded and _has_sums(question, shared.reduced)
+    return is_maximum and _may_search(shared.problem, shared.settings)
+
+
+def is_searched(shared: SharedProblem) -> bool:
+    """Whether any method but elimination could give the answer."""
+    return _is_maximum_of_sums(shared) or search_for(shared) is not None
 
 
 def search_for(shared: SharedProblem) -> Solver[SharedProblem] | None:
@@ -122,19 +147,22 @@ def solvers_for(shared: SharedProblem, anytime: bool = False) -> list[Solver[Sha
         from bucketwise.solvers.rounded_sums import RoundedSums
 
         solvers.append(RoundedSums(shared))
-    if not (solvers or anytime):
+    is_maximum = _is_maximum_of_sums(shared)
+    if not (solvers or anytime or is_maximum):
         return [Elimination(shared)]
 
     from bucketwise.solvers.branch_and_bound import BranchAndBound
-    from bucketwise.solvers.conditioning import sum_bounds
-    from bucketwise.solvers.mini_buckets import GrowingMiniBuckets
+    from bucketwise.solvers.companions import WideAndOrSearch, companions
+    from bucketwise.solvers.conditioning import spare_bounds, sum_bounds
     from bucketwise.solvers.reordering import Narrowing, Reordering
 
     solvers += [Elimination(shared, parameters.most_order_gain), Reordering(shared)]
-    if is_branching := isinstance(search, BranchAndBound):
-        solvers.append(Narrowing(shared))
-    if shared.problem.question.is_bounded:
-        solvers += [GrowingMiniBuckets(shared, is_spare=True)] if is_branching else sum_bounds(shared)
+    if isinstance(search, BranchAndBound):
+        solvers += [Narrowing(shared), *companions(search)]
+        solvers += spare_bounds(shared) if is_maximum else []
+    elif shared.problem.question.is_bounded:
+        solvers += sum_bounds(shared, is_maximum)
+        solvers += [WideAndOrSearch(shared)] if is_maximum else []
     return [solver for solver in solvers if solver is search or solver.accepts()]
 
 

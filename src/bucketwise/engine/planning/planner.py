@@ -79,9 +79,9 @@ def plan_key(problem: Problem, settings: Settings) -> Hashable:
     return problem.shape(), settings.order, settings.budget.memory, settings.threads, remote, parameters
 
 
-def drafted(problem: Problem, settings: Settings) -> Draft:
-    """Prune, simplify where that pays, and find a first order."""
-    reduced = select(problem, settings.order)
+def drafted(problem: Problem, settings: Settings, reduced: ReducedProblem | None = None) -> Draft:
+    """Prune, unless `reduced` is the result of that. Simplify where that pays, and find a first order."""
+    reduced = reduced or select(problem, settings.order)
     if problem.question.repeated:
         return _drafted_for_any_states(problem, reduced, settings)
     if template := templates.find(problem.model.structure, plan_key(problem, settings)):

@@ -1,4 +1,4 @@
-"""Draws docs/images/speed.png from what networks.py, search.py and counting.py last measured.
+"""Draws docs/images/speed.png from the last runs of networks.py, counting.py, and search.py proofs and families.
 
 python benchmarks/plot.py
 """
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 TITLES = {
     "networks": "All marginals, repeated\nagainst pyAgrum",
-    "search": "MPE on the MAP track, where both prove it\nagainst toulbar2",
+    "search optima": "Best assignments, where both prove them\nagainst toulbar2",
     "counting": "Model counts, where both finish\nagainst Ganak",
 }
 
@@ -18,8 +18,10 @@ TITLES = {
 def main():
     figure = Figure(figsize=(10, 3.6), layout="constrained")
     panels = figure.subplots(1, len(TITLES), sharey=True)
-    for axes, (name, title) in zip(panels, TITLES.items(), strict=True):
-        ratios = sorted(json.loads((RESULTS / f"{name}.json").read_text()).values())
+    for axes, (names, title) in zip(panels, TITLES.items(), strict=True):
+        ratios = sorted(
+            r for name in names.split() for r in json.loads((RESULTS / f"{name}.json").read_text()).values()
+        )
         colours = ["#1f5fa8" if ratio >= 1 else "#c4501b" for ratio in ratios]
         axes.bar(range(len(ratios)), [ratio - 1 for ratio in ratios], bottom=1, color=colours)
         axes.axhline(1, color="black", linewidth=0.8)

@@ -1,13 +1,16 @@
-"""Best assignments past the width wall: the MAP track of UAI 2014 and some cost networks, against toulbar2.
+"""Best assignments past the width wall, against toulbar2 and CP-SAT.
 
-    python benchmarks/search.py [proofs|anytime|mmap] [--folder FOLDER] [-k PATTERN] [--seconds S] [--processor-time]
+    python benchmarks/search.py [PART] [--folder FOLDER] [-k PATTERN] [--seconds S] [--processor-time] [--cp-sat]
 
-proofs   From the uncompressed file to the proved optimum. toulbar2 runs with and without virtual arc consistency, and
-         its better time counts. The mean is over the instances that both prove.
-anytime  The best assignment within the time, on the instances that neither proves, and the competition's best.
-mmap     Marginal MAP, which toulbar2 does not do.
+proofs    The MAP track of UAI 2014, from the uncompressed file to the proved optimum. toulbar2 runs with and without
+          virtual arc consistency, and its better time counts. The mean is over the instances that both prove, with
+          10 ms added to each time. A run of under a second is made twice, by either side, and the better counts.
+families  The same on 17 other families: networks of UAI 2006 to 2012, cost networks and MaxSAT.
+frontier  Published optima that no peer proves in a minute.
+anytime   The best assignment within the time, on the instances that neither proves, and the competition's best.
+mmap      Marginal MAP, which toulbar2 does not do.
 
-With --folder, proofs and mmap take every UAI file in it, such as a whole track of the competition, and need no corpus.
+With --folder, a part takes every model in or below it, such as a whole track of the competition, and needs no corpus.
 """
 
 import argparse
@@ -18,22 +21,28 @@ import resource
 import tempfile
 import time
 import warnings
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
+import cp_sat
 import pytoulbar2
 from harness import CORPUS, cases, geometric_mean, isolated, model_of, record, table, target
 
 import bucketwise as bw
 
 PEER_BYTES = 3 << 30
+ADDED_MS = 10  # to each time, so that a ratio of two times that nobody notices counts for little
 
 
 def cases_in(folder):
-    """A case for each UAI file, with the evidence and the query that lie beside it."""
-    for path in sorted(folder.resolve().glob("*.uai")):
+    """A case for each model, with the evidence and the query that lie beside it."""
+    for path in sorted(
+        each for each in folder.resolve().rglob("*") if each.suffix in (".uai", ".wcsp", ".wcnf", ".cfn")
+    ):
         beside = {"--evidence": Path(f"{path}.evid"), "--query": Path(f"{path}.query")}
         options = [word for flag, file in beside.items() if file.exists() for word in (flag, str(file))]
-        yield {"name": path.stem, "args": ["mpe", str(path), *options], "tolerance": 1e-4}
+        yield {"name": f"{path.parent.name}/{path.stem}", "args": ["mpe", str(path), *options], "tolerance": 1e-4}
 
 
 def unpacked(case, folder):
@@ -95,25 +104,70 @@ def proof(case, folder, run):
         seconds = min(seconds, ours(path, run)[0] or math.inf)
     known = case["expect"].get("log10", -case["expect"].get("cost", 0)) if "expect" in case else found
     assert found is None or abs(found - known) <= case["tolerance"], case["name"]
+
+    def timed_peer(work, limit):
+        if not (answer := isolated(work, limit)):
+            return math.inf
+        assert known is None or abs(value(*loaded(path), answer[1]) - known) < 1e-4, case["name"]
+        return answer[0]
+
     theirs = math.inf
     for vac in (0, 1):
-        if answer := isolated(
-            lambda vac=vac: toulbar2(path, vac, run.clock), min(run.seconds, theirs * run.patience + 0.2)
-        ):
-            assert known is None or abs(value(*loaded(path), answer[1]) - known) < 1e-4, case["name"]
-            theirs = min(theirs, answer[0])
-    return path.stem, seconds and seconds * 1e3, theirs * 1e3 if theirs < math.inf else None
+        for _ in range(2):
+            took = timed_peer(partial(toulbar2, path, vac, run.clock), min(run.seconds, theirs * run.patience + 0.2))
+            if (theirs := min(theirs, took)) < took or took > 1:
+                break
+    peers = [theirs]
+    if run.cp_sat:
+        peers.append(timed_peer(lambda: cp_sat.solved(*loaded(path), run.seconds), run.seconds + 20))
+    return case["name"], seconds and seconds * 1e3, *(each * 1e3 if each < math.inf else None for each in peers)
+
+
+def compared(suite, chosen, folder, run):
+    """The times of each case, and for those that both prove, toulbar2's over ours."""
+    solvers = ["bucketwise", "toulbar2", *["CP-SAT"] * run.cp_sat]
+    rows = table(["ms", *solvers], (proof(case, folder, run) for case in chosen))
+    ratios = {name: (theirs + ADDED_MS) / (own + ADDED_MS) for name, own, theirs, *_ in rows if own and theirs}
+    record(suite, ratios)
+    proved = {solver: sum(row[column] is not None for row in rows) for column, solver in enumerate(solvers, 1)}
+    print(f"Of {len(rows)} instances,", ", ".join(f"{solver} proves {count}" for solver, count in proved.items()))
+    print(f"Of the {len(ratios)} that both prove, toulbar2 is quicker on {sum(r < 1 for r in ratios.values())}.")
+    target("Instances that we prove", proved["bucketwise"], at_least=proved["toulbar2"] if run.folder else len(rows))
+    target("toulbar2's time over ours, with loading", geometric_mean(ratios.values()), at_least=2)
+    return ratios
 
 
 def proofs(chosen, folder, run):
-    rows = table(["ms", "bucketwise", "toulbar2"], (proof(case, folder, run) for case in chosen("search")))
-    ratios = {name: theirs / own for name, own, theirs in rows if own and theirs}
-    record("search", ratios)
-    proved = [sum(row[column] is not None for row in rows) for column in (1, 2)]
-    print(f"Of the {len(ratios)} that both prove, toulbar2 is quicker on {sum(r < 1 for r in ratios.values())}.")
-    target(f"Instances of {len(rows)} that we prove", proved[0], at_least=proved[1] if run.folder else len(rows))
-    print(f"toulbar2 proves {proved[1]}.")
-    target("toulbar2's time over ours, with loading", geometric_mean(ratios.values()), at_least=1)
+    compared("search", chosen("search"), folder, run)
+
+
+def families(chosen, folder, run):
+    ratios = compared("optima", [case for case in chosen("optima") if case.get("tier") != "frontier"], folder, run)
+    grouped = groupby(sorted(ratios), lambda name: name.partition("/")[0])
+    means = table(
+        ["family", "toulbar2's time over ours"],
+        ((key, geometric_mean(map(ratios.get, names))) for key, names in grouped),
+    )
+    target("The worst family", min(mean for _, mean in means), at_least=0.8)
+
+
+def frontier(chosen, folder, run):
+    def row(case):
+        *_, last = bw.bounds(bw.load(unpacked(case, folder)), "optimize", **run.options)
+        assert last.cost_lower <= case["expect"]["cost"] <= last.cost_upper, case["name"]
+        return (
+            case["name"],
+            last.seconds if last.exact else None,
+            last.cost_lower,
+            last.cost_upper,
+            case["expect"]["cost"],
+        )
+
+    rows = table(
+        ["", "seconds", "bound", "found", "optimum"], (row(c) for c in chosen("optima") if c["tier"] == "frontier")
+    )
+    print(f"We prove {sum(row[1] is not None for row in rows)} of {len(rows)}.")
+    target("Share of the optima that we find", sum(row[3] == row[4] for row in rows) / len(rows), at_least=1)
 
 
 def incumbent(case, folder, run):
@@ -155,18 +209,19 @@ def mmap(chosen, folder, run):
 
 
 def main():
-    parts = {"proofs": proofs, "anytime": anytime, "mmap": mmap}
+    parts = {"proofs": proofs, "families": families, "frontier": frontier, "anytime": anytime, "mmap": mmap}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", nargs="?", choices=parts, default="proofs")
     parser.add_argument("--folder", type=Path, help="of UAI files, to take instead of the corpus")
     parser.add_argument("-k", default="", metavar="PATTERN", help="only the cases whose name matches")
     parser.add_argument("--seconds", type=float, default=20, help="for one solver on one case")
     parser.add_argument("--processor-time", action="store_true", help="on one thread; for a machine that is busy")
+    parser.add_argument("--cp-sat", action="store_true", help="run CP-SAT too")
     run = parser.parse_args()
     run.clock, run.patience = (time.process_time, 5) if run.processor_time else (time.perf_counter, 1)
     run.options = {"time_limit": run.seconds, "threads": 1 if run.processor_time else None}
-    if run.folder and run.part == "anytime":
-        parser.error("anytime needs the best known values, which are in the corpus")
+    if run.folder and run.part in ("anytime", "frontier"):
+        parser.error(f"{run.part} needs the best known values, which are in the corpus")
 
     def chosen(suite):
         offered = cases_in(run.folder) if run.folder else cases(suite)

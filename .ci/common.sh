@@ -25,7 +25,7 @@ build_wheel() {
 }
 
 # The tests that exercise the native code most directly.
-engine_tests=(tests/execution tests/ordering tests/planning tests/portability tests/problems tests/search tests/queries)
+engine_tests=(tests/engine tests/portability tests/solvers tests/queries)
 
 if ! command -v uv >/dev/null; then
   python3 -m pip install --quiet --target "$work/uv" uv

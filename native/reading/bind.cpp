@@ -26,7 +26,7 @@ auto rows(Offsets& values, std::size_t width) {
 // entries twice while it does.
 std::size_t most_words(std::string_view text, std::size_t start) {
     std::size_t count = 1;
-    for (std::size_t at = start + 1; at < text.size(); ++at) count += (text[at - 1] <= ' ') & (text[at] > ' ');
+    for (std::size_t at = start + 1; at < text.size(); ++at) count += int(text[at - 1] <= ' ') & int(text[at] > ' ');
     return count;
 }
 

@@ -41,7 +41,7 @@ Domains Part::domains() const {
 
 std::shared_ptr<const Node> Part::root() const {
     const std::lock_guard lock(mutex_);
-    return root_ ? root_ : base_;
+    return plain_root_ ? plain_root_ : root_ ? root_ : base_;
 }
 
 void Part::raise_bound(double bound) {
@@ -171,7 +171,7 @@ void Part::improve_root(BranchAndBound& searcher) {
     const bool is_better = gain >= (is_grouped_round_ ? searcher.parameters.groups_gain * gap : 0);
     {
         const std::lock_guard lock(mutex_);
-        if (is_better && is_grouped_round_) tree_size_ = FORBIDDEN;
+        if (is_better && is_grouped_round_) tree_size_ = FORBIDDEN, plain_root_ = root_;
         if (cooling_->is_hot && (rounds_pay_ = gain > GOOD_ROUND * gap)) round_due_ = 0;
     }
     cooling_.reset();

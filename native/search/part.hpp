@@ -28,9 +28,10 @@ public:
 
     // All that is better than the incumbents lies within these.
     Domains domains() const;
-    std::shared_ptr<const Node> root() const;  // the smallest network so far that holds all that is better
-    void raise_bound(double bound);            // to what another method has shown
-    int pivot() const;                         // the name of the variable that the root branches on, or -1
+    // A reduced network that holds all that is better. It has no groups, whose links would make a pseudo-tree deep.
+    std::shared_ptr<const Node> root() const;
+    void raise_bound(double bound);  // to what another method has shown
+    int pivot() const;               // the name of the variable that the root branches on, or -1
 
     Incumbents incumbents;
 
@@ -61,9 +62,9 @@ private:
     std::vector<Worker> workers_;
     std::atomic<bool> solved_ = false;
 
-    mutable std::mutex mutex_;  // for the members up to the next comment
-    std::shared_ptr<const Node> root_;
-    std::vector<Branch> open_;  // a heap
+    mutable std::mutex mutex_;                       // for the members up to the next comment
+    std::shared_ptr<const Node> root_, plain_root_;  // the second is the last before groups, if the first has those
+    std::vector<Branch> open_;                       // a heap
     double bound_ = -FORBIDDEN, given_up_ = FORBIDDEN, first_bound_ = -FORBIDDEN, others_bound_ = -FORBIDDEN;
     double work_[TASKS] = {}, work_at_success_ = 0, total_at_success_ = 0, tree_size_ = FORBIDDEN;
     int restarts_ = 0;

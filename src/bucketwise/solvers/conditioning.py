@@ -30,6 +30,7 @@ from bucketwise.solvers.scheduler import Role, Scheduler, Solver, Steps
 from bucketwise.solvers.shared import SharedProblem
 
 MOST_OPEN_PARTS = 1 << 18
+SPARE_PLANS = 40  # solvers that are not needed for the proof begin only if there is room for so many plans
 PARTS_FOR_TOTAL = 100  # the bound of all open parts is added up again after one expansion for so many of them
 
 
@@ -48,6 +49,8 @@ def sum_bounds(shared: SharedProblem, is_maximum: bool) -> list[Solver[SharedPro
 
 def spare_bounds(shared: SharedProblem) -> list[Solver[SharedProblem]]:
     """The same beside branch and bound, whose own bound and local search are weak where the sums are wide."""
+    if SPARE_PLANS * shared.held > shared.settings.budget.memory:
+        return []
     parts = Parts(shared)
     parts.is_whole = True
     solvers: list[Solver[SharedProblem]] = [LargestTerm(parts), Conditioning(parts), Climbing(parts)]

@@ -36,8 +36,8 @@ public:
     // Running out of steps counts as a restart, and the next call goes on from there.
     Verdict solve(std::int64_t most_conflicts = UNLIMITED, std::int64_t most_steps = UNLIMITED);
 
-    // The same from level 0, under assumptions that it makes itself. If they leave no model, `core` has some that
-    // don't.
+    // The same from level 0, under assumptions that it makes itself. If no model satisfies them all, `core` is a
+    // subset of them that already cannot hold together.
     Verdict solve_assuming(std::span<const Literal> assumed, std::int64_t most_conflicts, std::int64_t most_steps);
     const Clause& core() const { return core_; }
 

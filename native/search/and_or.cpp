@@ -69,16 +69,17 @@ void AndOrTree::build_tree(const Network& network, int tables) {
     }
 }
 
-AndOrTree::Reader AndOrTree::reader_of(int number, int child) const {
+AndOrTree::Reader AndOrTree::reader_of(int number) const {
     const minibuckets::Function& function = heuristic_.functions()[number];
-    Reader reader{function.logs.data(), {}, child};
+    Reader reader{function.logs.data(), {}, -1};
     std::uint64_t stride = vertices_[function.scope[0]].size;
     for (int other : std::span(function.scope).subspan(1))
         reader.terms.push_back({other, stride}), stride *= vertices_[other].size;
     return reader;
 }
 
-// A message counts toward the bound of every subtree that it leaves. It is done if those lists need too many bytes.
+// A message counts toward the bound of every subtree that it leaves.
+// The search gives up if the lists of those messages need more than `bytes`.
 void AndOrTree::build_readers(int tables, double bytes) {
     const auto& functions = heuristic_.functions();
     for (const auto& bucket : heuristic_.buckets()) {
@@ -87,13 +88,13 @@ void AndOrTree::build_readers(int tables, double bytes) {
         vertices_[bucket.variable].readers.reserve(inputs);  // so that none of them moves
     }
     for (int table = 0; table < tables; ++table)
-        vertices_[functions[table].scope[0]].readers.push_back(reader_of(table, -1));
+        vertices_[functions[table].scope[0]].readers.push_back(reader_of(table));
     for (const auto& bucket : heuristic_.buckets())
         for (const auto& part : bucket.parts) {
             if (functions[part.message].scope.empty()) continue;
             const int target = functions[part.message].scope[0];
             Vertex& receiver = vertices_[target];
-            Reader& reader = receiver.readers.emplace_back(reader_of(part.message, -1));
+            Reader& reader = receiver.readers.emplace_back(reader_of(part.message));
             int below = bucket.variable;
             for (; vertices_[below].parent != target; below = vertices_[below].parent, work_ += 5)
                 vertices_[below].passing.push_back(&reader.cost), bytes -= 2 * sizeof(double*);

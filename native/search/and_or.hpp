@@ -76,7 +76,7 @@ private:
 
     void build_tree(const Network& network, int tables);
     void build_readers(int tables, double bytes);
-    Reader reader_of(int function, int child) const;
+    Reader reader_of(int function) const;
     const double* row_of(const Reader& reader) const;
     ContextCache::Key key_of(int variable);
     void enter(int variable, double limit);

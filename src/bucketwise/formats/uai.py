@@ -37,9 +37,8 @@ def read(source: Source) -> Model:
     sizes = tuple(read_sizes(stream))
     members = _read_scopes(stream, sizes)
     tables, starts = _read_tables(stream, members.with_items(np.array(sizes, np.int64)[members.items]).tuples())
-    scopes = tuple(
-        members.with_items(np.arange(len(sizes)).astype(object)[members.items]).tuples()
-    )  # of shared integers
+    variables = np.arange(len(sizes)).astype(object)  # so that the scopes share their integers
+    scopes = tuple(members.with_items(variables[members.items]).tuples())
     if split_suffix(source.path)[1] == ".lg":
         return _exponentiated(stream, sizes, scopes, tables, starts)
     network = MarkovNetwork.wrap(FactorGraph(sizes, scopes, tables))

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/numbers.hpp"
 #include "common/parameters.hpp"
 
 namespace bucketwise {
@@ -108,6 +109,13 @@ nb::ndarray<nb::numpy, Number> to_numpy(std::vector<Number> values, const std::v
     owned->reserve(1);
     nb::capsule owner(owned, [](void* vector) noexcept { delete static_cast<std::vector<Number>*>(vector); });
     return {owned->data(), shape.size(), shape.data(), owner};
+}
+
+inline nb::object to_python(const Natural& number) {
+    std::vector<char> bytes;
+    for (Natural::Digit digit : number.digits())
+        for (int shift = 0; shift < 64; shift += 8) bytes.push_back(char(digit >> shift));
+    return nb::int_(0).attr("from_bytes")(nb::bytes(bytes.data(), bytes.size()), "little");
 }
 
 // For code that runs without the GIL: raises KeyboardInterrupt after Ctrl-C.

@@ -17,7 +17,7 @@ ROUTES = ["default", "heuristic", "own order", "simplified", "sliced", "simplifi
 
 # Searches go before elimination, in the shortest steps, so that tiny models reach all of their parts.
 SEARCH_ONLY = Parameters(
-    deferred=("Elimination",),
+    deferred=("Elimination", "Compiling"),
     search_step=1e-9,
     nodes_eliminate=False,
     counter_first_round=1.4e-6,

@@ -42,6 +42,12 @@ public:
 
     double spent() const { return double(spent_) * STEP_SECONDS; }
 
+    // Before and after each computation, which may follow one another.
+    void begin() {
+        const std::lock_guard lock(mutex_);
+        has_ended_ = false;
+    }
+
     void end() {
         const std::lock_guard lock(mutex_);
         has_ended_ = true;

@@ -31,9 +31,9 @@ std::vector<Clause> clauses_of(const std::vector<int>& sizes, const Flat<std::in
 
 void construct(Counter* place, std::vector<int> sizes, const std::vector<int>& hidden,
                std::vector<std::vector<int>> scopes, const nb::sequence& tables, const Flat<std::int32_t>& literals,
-               const Flat<std::int64_t>& starts, std::vector<int> asked, Goal goal, double memory, int threads,
+               const Flat<std::int64_t>& starts, const std::vector<int>& asked, double memory, int threads,
                nb::handle parameters) {
-    Task task{std::move(sizes), {}, {}, {}, std::move(asked), goal, memory, threads, parameters_of(parameters)};
+    Task task{std::move(sizes), {}, {}, {}, memory, threads, parameters_of(parameters)};
     task.clauses = clauses_of(task.sizes, literals, starts);
     const Sources sources(tables);
     task.counted.assign(task.sizes.size(), true);
@@ -45,44 +45,64 @@ void construct(Counter* place, std::vector<int> sizes, const std::vector<int>& h
         if (entries != table.size()) throw std::invalid_argument("a table does not match its scope");
         task.tables.push_back({std::move(scopes[at]), {table.data(), table.data() + entries}});
     }
+    for (int table : asked) task.tables.at(table).is_asked = true;
     new (place) Counter(std::move(task));
 }
 
-std::optional<Answer> run(Counter& counter) {
-    try {
-        return counter.run();
-    } catch (const Cancelled&) {
+// A method that is cancelled, or that runs out of room, gives nothing.
+template <class Result, class... Arguments>
+auto guarded(Result (Counter::*method)(Arguments...)) {
+    return [method](Counter& counter, Arguments... arguments) -> std::optional<Answer> {
+        nb::gil_scoped_release released;
+        try {
+            return (counter.*method)(arguments...);
+        } catch (const Cancelled&) {
+        } catch (const OutOfRoom&) {
+        }
         return {};
-    }
+    };
 }
 
-nb::bytes integer_bytes(const Answer& answer) {
-    std::vector<char> bytes;
-    for (std::uint32_t digit : answer.integer.digits())
-        for (int shift = 0; shift < 32; shift += 8) bytes.push_back(char(digit >> shift));
-    return nb::bytes(bytes.data(), bytes.size());
+nb::tuple chances(const Answer& answer) {
+    std::vector<double> mantissas;
+    std::vector<std::int64_t> exponents;
+    for (const Real& chance : answer.chances)
+        mantissas.push_back(chance.mantissa()), exponents.push_back(chance.exponent());
+    const std::size_t count = mantissas.size();
+    return nb::make_tuple(to_numpy(std::move(mantissas), {count}), to_numpy(std::move(exponents), {count}));
+}
+
+auto take_states(Answer& answer) {
+    const std::size_t rows = answer.rows, width = rows ? answer.states.size() / rows : 0;
+    return to_numpy(std::exchange(answer.states, {}), {rows, width});
 }
 
 }  // namespace
 
 void bind(nb::module_ module) {
-    nb::enum_<Goal>(module, "Goal")
-        .value("WEIGHT", Goal::weight)
-        .value("INTEGER", Goal::integer)
-        .value("SOLUTION", Goal::solution);
+    nb::class_<Wish>(module, "Wish")
+        .def(nb::init<bool, std::int64_t, std::uint64_t>(), "is_whole"_a, "draws"_a, "seed"_a)
+        .def_ro("is_whole", &Wish::is_whole);
 
     nb::class_<Answer>(module, "Answer")
         .def_prop_ro("weight", [](const Answer& a) { return std::pair(a.weight.mantissa(), a.weight.exponent()); })
-        .def_prop_ro("integer", integer_bytes)
-        .def_ro("marginals", &Answer::marginals)
-        .def_ro("states", &Answer::states)
+        .def_prop_ro("integer", [](const Answer& a) { return to_python(a.integer); })
+        .def_prop_ro("chances", chances)
+        .def("take_states", take_states)
+        .def_ro("is_exact", &Answer::is_exact)
         .def_ro("decisions", &Answer::decisions)
         .def_ro("eliminations", &Answer::eliminations);
 
     nb::class_<Counter>(module, "Counter")
         .def("__init__", construct, "sizes"_a, "hidden"_a, "scopes"_a, "tables"_a, "literals"_a, "starts"_a, "asked"_a,
-             "goal"_a, "memory"_a, "threads"_a, "parameters"_a)
-        .def("run", run, nb::call_guard<nb::gil_scoped_release>())
+             "memory"_a, "threads"_a, "parameters"_a)
+        .def("search", guarded<Answer, const Wish&>(&Counter::search))
+        .def("compile", guarded(&Counter::compile))
+        .def("list", guarded(&Counter::list))
+        .def("sample", guarded(&Counter::sample), "population"_a, "seed"_a)
+        .def_prop_ro("pivots", &Counter::pivots)
+        .def_prop_ro("is_fault_tree", [](const Counter& counter) { return counter.is_fault_tree.load(); })
+        .def("begin", [](Counter& counter) { counter.pacer.begin(); })
         .def(
             "run_until",
             [](Counter& counter, double work, double seconds) { return counter.pacer.run_until(work, seconds); },

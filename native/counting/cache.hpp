@@ -4,7 +4,7 @@
 #include <mutex>
 #include <span>
 
-#include "counting/numbers.hpp"
+#include "common/numbers.hpp"
 
 namespace bucketwise::counting {
 

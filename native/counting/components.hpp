@@ -9,8 +9,9 @@
 
 namespace bucketwise::counting {
 
-// A formula laid out for `Splitter`. All threads read one. Binary clauses are only edges: one is unsatisfied exactly
-// if both its variables are open. The others are numbered, the soft ones last.
+// A formula laid out for `Splitter`. All threads read one. Most binary clauses are only edges: one is unsatisfied
+// exactly if both its variables are open. Soft clauses of one literal are that literal's weight. The other clauses are
+// numbered, the soft ones last.
 struct Incidence {
     explicit Incidence(const Formula& formula);
 
@@ -28,8 +29,15 @@ struct Incidence {
         return {rows.data() + row_starts[variable], rows.data() + row_starts[variable + 1]};
     }
 
+    const SoftClause& soft(int clause) const { return *numbered_soft[clause - first_soft]; }
+
     const Formula& formula;
     std::vector<std::vector<const Clause*>> binaries, implied_binaries;  // by their first variable
+    std::vector<std::vector<const SoftClause*>> units;                   // by variable
+    std::vector<const SoftClause*> numbered_soft;
+    std::vector<char> may_block;                // by variable: it is hidden, and all its clauses are numbered
+    std::vector<std::vector<int>> occurrences;  // by literal of such a variable
+    std::vector<int> most_partners;  // by literal: the most clauses with its negation that one of its own clashes with
     int first_soft = 0;
     std::vector<int> clause_starts{0}, row_starts{0};
     std::vector<Literal> clause_literals;
@@ -51,18 +59,20 @@ class Splitter {
 public:
     explicit Splitter(const Incidence& incidence);
 
-    Component whole() { return {variables_, clauses_, {}}; }
+    // Before the first split, and before each one that starts again from the top.
+    Component whole();
 
     // Appends the parts of `parent` to `parts`. It moves each part's variables and clauses together, and keeps their
-    // order. `values` are by literal, and closed under propagation.
+    // order. `values` are by literal, and closed under propagation. Blocked clauses are left out.
     void split(const Component& parent, const std::int8_t* values, std::vector<Component>& parts);
 
     // What the last split put in no part, besides satisfied clauses.
     std::vector<int> assigned, unconstrained;  // variables
     std::vector<int> falsified;                // soft clauses
 
-    // For each variable of a component, in its order, how many of its clauses hold that variable.
-    const std::vector<int>& frequencies(const Component& component);
+    // For each variable of a component, in its order, how many of its clauses hold that variable, in these units.
+    static constexpr int FREQUENCY_UNIT = 5;
+    const std::vector<int>& frequencies(const Component& component, const std::int8_t* values);
 
     std::int64_t steps = 0;
 
@@ -73,6 +83,10 @@ private:
         int part;
     };
 
+    bool is_settled(const Component& parent, const std::int8_t* values);
+    void drop_blocked(const Component& parent, const std::int8_t* values);
+    void drop(int clause, const std::int8_t* values);
+    bool is_blocked(int clause, Literal literal);
     void flood(int variable);
     int leader(int group);
     void join(int clause, std::size_t at, const std::int8_t* values);
@@ -84,6 +98,12 @@ private:
     std::vector<int> group_of_;        // by variable
     std::vector<int> clause_groups_;   // by place in the parent
     std::vector<int> scratch_, counts_, frequencies_;
+
+    bool has_blocking_;
+    std::vector<char> is_live_;    // by clause, during a split: it is the parent's, and neither satisfied nor blocked
+    std::vector<Literal> pivots_;  // on which a clause may have become blocked
+    std::vector<char> is_pivot_, marks_;  // by literal
+    std::vector<int> partners_;           // the live clauses with the negation of the pivot in hand
 };
 
 }  // namespace bucketwise::counting

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "counting/decomposition.hpp"
+#include "counting/diagram.hpp"
 #include "counting/preprocess.hpp"
 #include "counting/search.hpp"
 #include "runtime/team.hpp"
@@ -14,13 +15,21 @@ namespace {
 constexpr std::int64_t REPORT_STEPS = 4'000'000;  // between two lower bounds
 // Annealing the decomposition loses some of its share after each round in which it gains too little for a restart.
 constexpr double SHARE_DECAY = 0.6, RESTART_GAIN = 8;
-constexpr std::int64_t PASS_STEPS_PER_LITERAL = 100, PASS_GROWTH = 8;
+constexpr std::int64_t PASS_STEPS_PER_LITERAL = 100,
+                       PASS_GROWTH = 4;      // of the steps and the wait, after a round that gains little
+constexpr double WORTH_A_ROUND = 0.97;       // another follows soon if one leaves less than this share of the formula
 constexpr double WORTH_A_NEW_SEARCH = 0.95;  // a formula that has shrunk to this share is worth the loss of the cache
-constexpr double BYTES_PER_LITERAL = 50;     // in each thread's own copy of the clauses
+constexpr double SHORT_WAIT = 0.5;           // the search's work before that round, against the last one's
+constexpr double LITERALS_PER_VARIABLE = 20;
+constexpr double LEAST_TRACE_BYTES = 1 << 20;
+constexpr double BYTES_PER_LITERAL = 50;  // in each thread's own copy of the clauses
 
 std::int64_t first_steps(const Parameters& parameters) {
     return std::int64_t(parameters.counter_first_round / Pacer::STEP_SECONDS) + 1;
 }
+
+// A variable that goes is worth a few more clauses.
+double size_of(const Formula& formula) { return double(formula.size()) + LITERALS_PER_VARIABLE * formula.variables(); }
 
 // The sum if every entry of each table were its largest.
 double log_largest_sum(const Task& task) {
@@ -31,49 +40,137 @@ double log_largest_sum(const Task& task) {
     return sum;
 }
 
-void find_solution(const Encoding& encoding, double memory, Pacer& pacer, Answer& answer) {
-    Sat sat = encoding.formula.solver(memory / 2, pacer);
-    if (sat.solve() == Verdict::unsatisfiable) return;
-    answer.integer.set(1);
-    const auto holds = [&](Literal literal) {
-        return literal == ALWAYS || sat.in_model(variable_of(literal)) == literal;
-    };
-    for (const std::vector<Literal>& states : encoding.states)
-        answer.states.push_back(int(std::ranges::find_if(states, holds) - states.begin()));
+// The counted variables, from the middle of a decomposition outwards.
+std::vector<int> by_priority(const Formula& formula, const std::vector<double>& priorities) {
+    std::vector<int> order;
+    for (int variable = 0; variable < formula.variables(); ++variable)
+        if (formula.counted[variable]) order.push_back(variable);
+    std::ranges::stable_sort(order, std::greater(), [&](int variable) { return priorities[variable]; });
+    return order;
 }
 
 }  // namespace
 
-Answer Counter::run() {
-    Answer answer;
+Formula& Counter::encoded() {
+    if (encoding_) return encoding_->formula;
     log_upper_bound = log_largest_sum(task_);
-    Encoding encoding =
+    encoding_ =
         encode(task_.sizes, task_.counted, std::exchange(task_.tables, {}), std::exchange(task_.clauses, {}), pacer);
-    if (task_.goal == Goal::solution) return find_solution(encoding, task_.memory, pacer, answer), answer;
+    return encoding_->formula;
+}
 
-    Formula& formula = encoding.formula;
-    for (int variable : task_.asked)
-        formula.asked.insert(formula.asked.end(), encoding.states[variable].begin(), encoding.states[variable].end());
-    pass_steps_ = first_steps(task_.parameters);
-    if (!task_.parameters.eager_counter) pass_steps_ = std::max(pass_steps_, PASS_STEPS_PER_LITERAL * formula.size());
-    const Preprocessed state = preprocess(formula, pass_steps_, task_.memory / 2, pacer);
-    if (state == Preprocessed::no_model) return answer;
-    is_preprocessed_ = state == Preprocessed::done;
-    while (auto simpler = task_.goal == Goal::integer ? search(formula, answer.integer, answer)
-                                                      : search(formula, answer.weight, answer))
+// Rounds follow one another while they are short and gain. Returns whether there is a model.
+bool Counter::preprocess_some(Formula& formula, double learned_bytes) {
+    const Parameters& parameters = task_.parameters;
+    for (const double began = pacer.spent();;) {
+        const bool is_first = rounds_ == 0;
+        if (is_first)
+            pass_steps_ = std::max(first_steps(parameters),
+                                   parameters.eager_counter ? 0 : PASS_STEPS_PER_LITERAL * formula.size());
+        const double before = pacer.spent(), size = size_of(formula);
+        const Preprocessed state = preprocess(formula, rounds_++, pass_steps_, learned_bytes, pacer);
+        if (state == Preprocessed::no_model) return false;
+        const bool has_gained = is_first || size_of(formula) < WORTH_A_ROUND * size;
+        if (has_gained && pacer.spent() - began < parameters.counter_first_round) continue;
+        const double wait = (pacer.spent() - before) * (has_gained ? SHORT_WAIT : PASS_GROWTH);
+        next_round_ = has_gained || state == Preprocessed::cut_short ? pacer.spent() + wait : INFINITY;
+        if (!has_gained) pass_steps_ *= PASS_GROWTH;
+        return true;
+    }
+}
+
+void Counter::add_row(const Sat& sat, Answer& answer) {
+    const auto holds = [&](Literal literal) {
+        return literal == ALWAYS || sat.in_model(variable_of(literal)) == literal;
+    };
+    for (const std::vector<Literal>& states : encoding_->states)
+        answer.states.push_back(int(std::ranges::find_if(states, holds) - states.begin()));
+    pacer.spend(std::ssize(encoding_->states));
+    ++answer.rows;
+}
+
+// The solver finds the values of the variables that preprocessing or a gate has replaced.
+void Counter::add_rows(const Draws& draws, Answer& answer) {
+    Sat sat = encoded().solver(task_.parameters.learned_memory * task_.memory, pacer);
+    for (std::int64_t draw = 0; draw < draws.count; ++draw) complete(sat, draws, draw), add_row(sat, answer);
+}
+
+Answer Counter::list(std::int64_t most, double work) {
+    if (!listing_) listing_.emplace(encoded(), task_.memory / 2, pacer);
+    Answer answer;
+    const double end = pacer.spent() + work;
+    do {
+        answer.is_exact = !listing_->next();
+        if (!answer.is_exact) add_row(listing_->sat(), answer);
+    } while (!answer.is_exact && answer.rows < most && pacer.spent() < end);
+    return answer;
+}
+
+Answer Counter::sample(int population, std::uint64_t seed) {
+    Answer answer;
+    Formula& formula = encoded();
+    if (!sampler_) {
+        if (!preprocess_some(formula, task_.memory / 2)) return answer;
+        sampled_ = by_priority(formula, Decomposition(formula, pacer).priorities());
+        sampler_.emplace(formula.solver(task_.memory / 4, pacer)).solve();
+    }
+    ordering::Random random{seed};
+    answer.weight = estimate(formula, *sampler_, sampled_, population, random, answer.is_exact);
+    return answer;
+}
+
+std::optional<Answer> Counter::compile(const Wish& wish) {
+    const Formula& formula = encoded();
+    const auto is_plain = [&](const SoftClause& clause) {
+        return clause.weight == 1 || clause.literals.size() <= !wish.is_whole;
+    };
+    if (!std::ranges::all_of(formula.soft, is_plain)) return {};
+    const Circuit circuit(formula, pacer);
+    if (!task_.parameters.eager_counter && !suits_diagram(formula, circuit)) return {};
+    is_fault_tree = resembles_fault_tree(formula, circuit);
+    std::unique_ptr<Diagram> found = compiled(formula, circuit, task_.memory, pacer);
+
+    Answer answer;
+    if (wish.is_whole) return found->value(answer.integer), answer;
+    found->value(answer.weight);
+    answer.chances.resize(encoding_->asked);
+    if (answer.weight.is_zero()) return answer;
+    if (encoding_->asked) found->add_chances(answer.chances);
+    Draws draws(wish.draws, formula.variables());
+    if (wish.draws) found->draw(wish.seed, draws), found.reset(), add_rows(draws, answer);
+    return answer;
+}
+
+Answer Counter::search(const Wish& wish) {
+    Answer answer;
+    Formula formula = wish.draws ? encoded() : std::move(encoded());
+    answer.chances.resize(encoding_->asked);
+    if (!preprocess_some(formula, task_.memory / 2)) return answer;
+    while (auto simpler = wish.is_whole ? search(formula, wish, answer.integer, answer)
+                                        : search(formula, wish, answer.weight, answer))
         formula = std::move(*simpler);
     return answer;
 }
 
-// Preprocessing that was cut short gets more time as the search takes more.
-std::optional<Formula> Counter::simplified(const Formula& formula, std::int64_t searched_steps) {
-    if (is_preprocessed_ || searched_steps < PASS_GROWTH * pass_steps_) return {};
-    Formula simpler = formula;
-    pass_steps_ *= PASS_GROWTH;
-    is_preprocessed_ =
-        preprocess(simpler, pass_steps_, task_.parameters.learned_memory * task_.memory, pacer) == Preprocessed::done;
-    if (double(simpler.size()) > WORTH_A_NEW_SEARCH * double(formula.size())) return {};
-    return simpler;
+void Counter::note_pivots(const Formula& formula, const std::vector<double>& priorities) {
+    std::vector<int> owners;  // by variable of the encoding: that of the task, if it is a counted one
+    for (int variable = 0; variable < std::ssize(task_.sizes); ++variable) {
+        for (Literal literal : encoding_->states[variable]) {
+            if (literal < 0 || !task_.counted[variable]) continue;
+            owners.resize(std::max<std::size_t>(owners.size(), variable_of(literal) + 1), -1);
+            owners[variable_of(literal)] = variable;
+        }
+    }
+    const std::lock_guard lock(mutex_);
+    pivots_.clear();
+    for (int variable : by_priority(formula, priorities))
+        if (const int origin = formula.origins[variable]; origin < std::ssize(owners) && owners[origin] >= 0)
+            pivots_.push_back(owners[origin]);
+}
+
+std::vector<int> Counter::pivots() const {
+    const std::lock_guard lock(mutex_);
+    return pivots_;
 }
 
 // Each thread has its own copy of the clauses.
@@ -86,8 +183,13 @@ int Counter::threads_for(const Formula& formula) const {
 // Rounds of search, each twice as long as the last, with a share of that time between them for the decomposition.
 // The search starts again where that has become much better. The cache stays, since no value depends on the order.
 template <class Number>
-std::optional<Formula> Counter::search(const Formula& formula, Number& value, Answer& answer) {
-    Shared shared(formula, task_.memory, task_.parameters, pacer);
+std::optional<Formula> Counter::search(const Formula& formula, const Wish& wish, Number& value, Answer& answer) {
+    // A trace takes half of the cache's memory.
+    const bool is_traced = wish.draws > 0 || encoding_->asked > 0;
+    const double cache_bytes = task_.parameters.cache_memory * task_.memory / (is_traced ? 2 : 1);
+    Shared shared(formula, cache_bytes, task_.parameters.component_memory * task_.memory,
+                  task_.parameters.eager_counter, pacer);
+    if (is_traced) shared.trace.emplace(shared.incidence, wish.draws > 0, std::max(cache_bytes, LEAST_TRACE_BYTES));
     Decomposition decomposition(formula, pacer);
     shared.priorities = decomposition.priorities();
     double work = decomposition.work(), share = task_.parameters.decomposition_share;
@@ -98,7 +200,8 @@ std::optional<Formula> Counter::search(const Formula& formula, Number& value, An
         sat.solve();
         searches.emplace_back(shared, sat);
     }
-    std::atomic<const ComponentSearch<Number>*> finished = nullptr;
+    std::optional<Formula> simpler;  // preprocessing goes on between the rounds
+    std::atomic<ComponentSearch<Number>*> finished = nullptr;
     for (std::int64_t steps = first_steps(task_.parameters);; steps *= 2) {
         shared.halted = false;
         Team team(int(searches.size()));
@@ -109,16 +212,23 @@ std::optional<Formula> Counter::search(const Formula& formula, Number& value, An
                 ComponentSearch<Number>& search = searches[number];
                 for (std::int64_t left = steps; left > 0 && !shared.halted && !team.failed(); left -= REPORT_STEPS) {
                     if (search.run(std::min(left, REPORT_STEPS))) finished = &search, shared.halted = true;
-                    if (number == 0) log_lower_bound = std::max(log_lower_bound.load(), search.log_lower_bound());
+                    if (number > 0) continue;
+                    log_lower_bound = std::max(log_lower_bound.load(), search.log_bound(false));
+                    log_upper_bound = std::min(log_upper_bound.load(), search.log_bound(true));
                 }
                 shared.halted = true;
             },
             [&] { pacer.check(); });
         pacer.threads = 1;
         if (finished) break;
-        if (auto simpler = simplified(formula, 2 * steps)) return simpler;
+        note_pivots(formula, shared.priorities);
+        if (pacer.spent() >= next_round_) {
+            preprocess_some(simpler ? *simpler : simpler.emplace(formula),
+                            task_.parameters.learned_memory * task_.memory);
+            if (size_of(*simpler) <= WORTH_A_NEW_SEARCH * size_of(formula)) return simpler;
+        }
 
-        decomposition.improve(std::int64_t(share * double(steps)));
+        decomposition.improve(std::int64_t(share * decomposition.promise() * double(steps)));
         if (decomposition.work() < work / RESTART_GAIN) {
             shared.priorities = decomposition.priorities();
             work = decomposition.work(), share = task_.parameters.decomposition_share;
@@ -131,9 +241,13 @@ std::optional<Formula> Counter::search(const Formula& formula, Number& value, An
     }
 
     value = finished.load()->value();
-    for (Literal literal : formula.asked) answer.marginals.push_back(finished.load()->probability(literal));
     for (const ComponentSearch<Number>& search : searches)
         answer.decisions += search.decisions(), answer.eliminations += search.eliminations();
+    if (!is_traced) return {};
+    const int root = shared.trace->all(value.rounded(), finished.load()->items());
+    if (encoding_->asked) shared.trace->add_chances(root, answer.chances, pacer);
+    Draws draws(wish.draws, encoding_->formula.variables());
+    if (wish.draws) shared.trace->draw(root, wish.seed, draws, shared.table_memory, pacer), add_rows(draws, answer);
     return {};
 }
 

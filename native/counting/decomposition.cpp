@@ -19,6 +19,7 @@ constexpr double GREEDY_STEPS = 2e7;
 constexpr double STEPS_PER_ROTATION = 10, MOST_SWEEPS = 3000, TEMPERATURE = 0.5;
 constexpr double MOST_BAG_ENTRIES = 2e7;  // in all; a decomposition so wide would not guide the search
 constexpr double MOST_PRIORITY = 1e7;
+constexpr double USEFUL_WIDTH = 50, USEFUL_PART = 0.2;
 constexpr std::size_t LONGEST_CLIQUE = 3;
 
 // A long clause is a vertex of its own: all that the cache needs to know of it is whether it is satisfied.
@@ -113,6 +114,11 @@ std::vector<int> Decomposition::depths() const {
         if (parent[visit.bag] != visit.from && parent[visit.bag] != count) go(parent[visit.bag]);
     }
     return depths;
+}
+
+double Decomposition::promise() const {
+    const double useful = std::min(USEFUL_WIDTH, USEFUL_PART * variables_);
+    return std::min(1.0, std::pow(useful / (width() + 1), 3));
 }
 
 std::vector<double> Decomposition::priorities() const {

@@ -18,6 +18,9 @@ public:
     double work() const { return cost_.work; }  // the entries of all its bags
     int width() const { return cost_.induced_width; }
 
+    // From 1 down to nearly 0, as its bags come to hold much of the formula or grow too large for any cache.
+    double promise() const;
+
     // For each variable, a score that is highest in the central bag. The narrower the decomposition is for the size
     // of the formula, the more the scores differ, and so the more they count against the search's other measures.
     std::vector<double> priorities() const;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "counting/definitions.hpp"
 #include "counting/rewrite.hpp"
 #include "sat/sat.hpp"
 
@@ -15,20 +16,21 @@ namespace {
 
 constexpr std::size_t MOST_PAIRS = 2000;  // of clauses, to resolve for one variable
 constexpr std::int64_t DEFINITION_CONFLICTS = 100;
+constexpr int LITERALS_PER_GROWTH = 4;
 
 class Resolver {
 public:
-    Resolver(Formula& formula, Pacer& pacer)
+    Resolver(Formula& formula, int growth, Pacer& pacer)
         : formula_(formula),
+          growth_(growth),
           pacer_(pacer),
           occurrences_(2 * formula.variables()),
+          filed_(2 * formula.variables()),
           barred_(formula.variables()),
           waiting_(formula.variables()),
           local_(formula.variables(), -1) {
         for (const SoftClause& clause : formula.soft)
             for (Literal literal : clause.literals) barred_[variable_of(literal)] = true;
-        for (Literal literal : formula.asked)
-            if (literal >= 0) barred_[variable_of(literal)] = true;
         for (Clause& clause : std::exchange(formula.clauses, {})) add(std::move(clause));
     }
 
@@ -68,44 +70,68 @@ private:
                 waiting_[variable] = true, queue_.push_back(variable);
     }
 
+    static std::uint64_t signature(const Clause& clause) {
+        std::uint64_t bits = 0;
+        for (Literal literal : clause) bits |= std::uint64_t(1) << (literal & 63);
+        return bits;
+    }
+
     void add(Clause clause) {
         revisit(clause);
         for (Literal literal : clause) occurrences_[literal].push_back(int(clauses_.size()));
+        const Literal rarest = std::ranges::min(clause, {}, [&](Literal literal) { return filed_[literal].size(); });
+        filed_[rarest].push_back({signature(clause), int(clauses_.size())});
         clauses_.push_back(std::move(clause));
     }
 
     bool is_subsumed(const Clause& clause) {
+        const std::uint64_t others = ~signature(clause);
         for (Literal literal : clause) {
-            steps_ += occurrences_[literal].size();
-            for (int number : occurrences_[literal]) {
-                const Clause& other = clauses_[number];
-                if (!other.empty() && other[0] == literal && std::ranges::includes(clause, other)) return true;
-            }
+            steps_ += 1 + filed_[literal].size() / 8;
+            for (const auto& [bits, number] : filed_[literal])
+                if (!(bits & others) && !clauses_[number].empty() && std::ranges::includes(clause, clauses_[number]))
+                    return true;
         }
         return false;
     }
 
-    // Nothing if they would be more, or longer, than the clauses that they replace.
-    std::optional<std::vector<Clause>> resolvents(int variable) {
+    // Into `merged_`. False if it always holds.
+    bool resolve(const Clause& one, const Clause& other, int variable) {
+        merged_.clear();
+        steps_ += 1 + (one.size() + other.size()) / 2;
+        for (auto a = one.begin(), b = other.begin(); a != one.end() || b != other.end();) {
+            const Literal literal = b == other.end() || (a != one.end() && *a < *b) ? *a++ : *b++;
+            if (variable_of(literal) == variable || (!merged_.empty() && merged_.back() == literal)) continue;
+            if (!merged_.empty() && merged_.back() == negation(literal)) return false;
+            merged_.push_back(literal);
+        }
+        return true;
+    }
+
+    // Nothing if they would be more, or longer, than the clauses that they replace. Where `gate` defines the variable,
+    // the resolvents of two other clauses follow from the rest (Een and Biere 2005).
+    std::optional<std::vector<Clause>> resolvents(int variable, const Definition& gate) {
         const Literal pivot = positive(variable);
-        const std::vector<int>&with = holders(pivot), &against = holders(negation(pivot));
-        if (pairs(variable) > MOST_PAIRS) return {};
+        const std::vector<int>&with = occurrences_[pivot], &against = occurrences_[negation(pivot)];
         std::int64_t room = 0;
         for (const auto* side : {&with, &against})
             for (int clause : *side) room += clauses_[clause].size();
+        const int growth = formula_.counted[variable] ? 0 : growth_;
+        room += LITERALS_PER_GROWTH * growth;
+        const auto is_gate = [&](int clause) {
+            return gate.clauses.empty() || std::ranges::count(gate.clauses, &clauses_[clause]);
+        };
         std::vector<Clause> found;
-        Clause merged;
         for (int one : with) {
+            const bool with_all = is_gate(one);
             for (int other : against) {
-                merged = clauses_[one];
-                merged.insert(merged.end(), clauses_[other].begin(), clauses_[other].end());
-                steps_ += 4 * merged.size();
-                std::erase_if(merged, [&](Literal literal) { return variable_of(literal) == variable; });
-                if (!tidy(merged) || is_subsumed(merged)) continue;
-                if (merged.empty()) return {};  // the formula has no model, which the solver will find
-                found.push_back(merged);
-                room -= merged.size();
-                if (room < 0 || found.size() > with.size() + against.size()) return {};
+                if (!(with_all || is_gate(other)) || !resolve(clauses_[one], clauses_[other], variable) ||
+                    is_subsumed(merged_))
+                    continue;
+                if (merged_.empty()) return {};  // the formula has no model, which the solver will find
+                room -= merged_.size();
+                if (room < 0 || found.size() == with.size() + against.size() + growth) return {};
+                found.push_back(merged_);
             }
         }
         return found;
@@ -150,14 +176,24 @@ private:
 
     bool eliminate(int variable) {
         const std::array literals{positive(variable), negation(positive(variable))};
-        auto found = resolvents(variable);
-        if (found && (!formula_.counted[variable] || is_defined(variable))) {
+        own_.clear();
+        for (Literal literal : literals)
+            for (int clause : holders(literal)) own_.push_back(&clauses_[clause]);
+        if (pairs(variable) > MOST_PAIRS) return false;
+        steps_ += 10 + 4 * own_.size();
+        const Definition gate = definition(variable, own_);
+        const auto is_counted = [&](const Clause* clause) { return has_only_counted_others(*clause, variable); };
+        const auto has_definition = [&] {
+            return (!gate.clauses.empty() && std::ranges::all_of(gate.clauses, is_counted)) || is_defined(variable);
+        };
+        auto found = resolvents(variable, gate);
+        if (found && (!formula_.counted[variable] || has_definition())) {
             for (Literal literal : literals)
                 for (int clause : holders(literal)) revisit(std::exchange(clauses_[clause], {}));
             for (Clause& clause : *found) add(std::move(clause));
             return true;
         }
-        if (!formula_.counted[variable] && is_defined(variable)) {
+        if (!formula_.counted[variable] && has_definition()) {
             formula_.counted[variable] = true;
             for (Literal literal : literals)
                 for (int clause : holders(literal)) revisit(clauses_[clause]);
@@ -166,9 +202,14 @@ private:
     }
 
     Formula& formula_;
+    int growth_;
     Pacer& pacer_;
     std::vector<Clause> clauses_;                // sorted; an empty one has gone
     std::vector<std::vector<int>> occurrences_;  // by literal, and may still list clauses that have gone
+    std::vector<std::vector<std::pair<std::uint64_t, int>>>
+        filed_;  // each clause once, by a literal, with its signature
+    Clause merged_;
+    std::vector<const Clause*> own_;
     std::vector<char> barred_, waiting_;
     std::deque<int> queue_;
     std::vector<int> local_;  // a neighbour's number in the test of a definition
@@ -177,8 +218,8 @@ private:
 
 }  // namespace
 
-bool eliminate_defined(Formula& formula, std::int64_t most_steps, Pacer& pacer) {
-    return Resolver(formula, pacer).run(most_steps);
+bool eliminate_defined(Formula& formula, int growth, std::int64_t most_steps, Pacer& pacer) {
+    return Resolver(formula, growth, pacer).run(most_steps);
 }
 
 }  // namespace bucketwise::counting

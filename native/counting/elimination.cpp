@@ -1,8 +1,12 @@
 #include "counting/elimination.hpp"
 
+#include <set>
+
 #include "ordering/anneal.hpp"
 #include "ordering/greedy.hpp"
 #include "planning/tree.hpp"
+#include "runtime/derivatives.hpp"
+#include "runtime/traceback.hpp"
 
 namespace bucketwise::counting {
 
@@ -35,8 +39,13 @@ std::int64_t inverse(std::int64_t number, std::int64_t prime) {
 
 }  // namespace
 
-Elimination::Elimination(const Formula& formula, double most_seconds, TableMemory& memory, Pacer& pacer)
-    : formula_(formula), most_seconds_(most_seconds), memory_(memory), pacer_(pacer), tabulation_(formula) {
+Elimination::Elimination(const Formula& formula, double most_seconds, bool for_draws, TableMemory& memory, Pacer& pacer)
+    : formula_(formula),
+      most_seconds_(most_seconds),
+      for_draws_(for_draws),
+      memory_(memory),
+      pacer_(pacer),
+      tabulation_(formula) {
     if (!tabulation_.is_possible) return;
     const ordering::Graph graph = tabulation_.graph();
     Budget budget([&] { pacer.check(); });
@@ -79,18 +88,16 @@ bool Elimination::evaluate(Real& value) {
     Tree tree(sizes, std::move(scopes), order_, tabulation_.levels, operators, {});
     tree.rotate(FUSING_SWEEPS, 0, 0, double(memory_.total) / 32, 0);
 
+    std::set<int> asked;
+    for (const Tabulation::Spot& spot : tabulation_.spots) asked.insert(int(spot.table));
     Wanted wanted;
-    outputs_.assign(sizes.size(), 0);
-    for (Literal literal : formula_.asked) {
-        const int variable = tabulation_.places[variable_of(literal)].variable;
-        if (outputs_[variable] == 0)
-            wanted.marginals.push_back(variable), outputs_[variable] = int(wanted.marginals.size());
-    }
+    wanted.derivatives = differentiated_ = {asked.begin(), asked.end()};
+    const std::vector<Op> traced(for_draws_, Op::SumProduct);
     Builder builder(sizes);
     const auto load = [&](int leaf, Layout layout) {
         return builder.load(leaf, tree.source_scope(leaf), std::move(layout));
     };
-    Program program = builder.finish(tree.lower(builder, load, wanted, false), {}, {}, false);
+    Program program = builder.finish(tree.lower(builder, load, wanted, false), traced, {}, false);
     const Cost cost = cost_of(program, 0, int(program.steps.size()));
     needed = 8 * program.arena_entries > double(memory_.total) ? INFINITY : cost.serial_seconds + cost.parallel_seconds;
     if (!is_affordable()) return false;
@@ -100,12 +107,17 @@ bool Elimination::evaluate(Real& value) {
 
     run_ = std::make_unique<Run>(std::make_shared<Executable>(std::move(program)));
     if (!execute(Domain::Linear)) execute(Domain::Logarithmic);
+    value = rounded();
+    return true;
+}
+
+Real Elimination::rounded() const {
     const int slot = run_->program().outputs[0];
     const double stored = *run_->table(slot), shift = run_->scales[slot].shift;
     const double bits = in_logs(run_->domain) ? std::floor((stored + shift) / std::log(2.0)) : shift;
-    value.set(in_logs(run_->domain) ? std::exp(stored + (shift - bits * std::log(2.0))) : stored);
+    Real value(in_logs(run_->domain) ? std::exp(stored + (shift - bits * std::log(2.0))) : stored);
     value.shift(std::int64_t(bits));
-    return true;
+    return value;
 }
 
 bool Elimination::execute(Domain domain, double modulus) {
@@ -118,35 +130,51 @@ bool Elimination::execute(Domain domain, double modulus) {
     return run_->execute(inputs);
 }
 
-double Elimination::probability(Literal literal) const {
-    const Tabulation::Place& place = tabulation_.places[variable_of(literal)];
-    const int slot = run_->program().outputs[outputs_[place.variable]];
-    double part = 0, total = 0;
-    for (int state = 0; state < tabulation_.sizes[place.variable]; ++state) {
-        const double stored = run_->table(slot)[state];
-        const double weight = in_logs(run_->domain) ? std::exp(stored - run_->scales[slot].top) : stored;
-        total += weight, part += place.holds(literal, state) ? weight : 0;
+// An entry times the derivative by it is the weight of the assignments that have that entry.
+std::vector<std::pair<int, Real>> Elimination::chances() const {
+    std::vector<Differentiated> wanted;
+    std::vector<std::size_t> starts(tabulation_.tables.size());
+    std::size_t start = 0;
+    for (int table : differentiated_) {
+        const std::size_t entries = tabulation_.tables[table].entries.size();
+        wanted.push_back({table, run_->program().outputs[1 + wanted.size()], Index(entries)});
+        starts[table] = std::exchange(start, start + entries);
     }
-    return part / total;
+    const Derivatives derivatives = read_derivatives(*run_, wanted);
+    std::vector<std::pair<int, Real>> chances;
+    for (const auto& [asked, table, entries] : tabulation_.spots) {
+        Real total;
+        for (std::size_t entry : entries) {
+            Real derivative = derivatives.values[starts[table] + entry];
+            derivative.shift(derivatives.exponents.empty() ? derivatives.exponent
+                                                           : derivatives.exponents[starts[table] + entry]);
+            total.add(derivative * tabulation_.tables[table].entries[entry]);
+        }
+        chances.emplace_back(asked, total / rounded());
+    }
+    return chances;
 }
 
-bool Elimination::run(Real& value, Words& result) {
-    if (!write_long_clauses(formula_.soft.empty() && formula_.asked.empty())) return false;
+Draws Elimination::draw(std::int64_t count, std::uint64_t seed) const {
+    const std::vector<int> states = draw_assignments(*run_, count, seed, [&] { pacer_.check(); });
+    Draws draws(count, formula_.variables());
+    for (int variable = 0; variable < formula_.variables(); ++variable) {
+        const Tabulation::Place& place = tabulation_.places[variable];
+        for (std::int64_t at = 0; at < count && formula_.counted[variable]; ++at)
+            draws.set(at, place.literal ^ (states[place.variable * count + at] != place.state));
+    }
+    return draws;
+}
+
+bool Elimination::run(Real& value) {
+    if (!write_long_clauses(formula_.soft.empty() && !for_draws_)) return false;
     Natural whole;
     if (!(negative_.empty() ? evaluate(value) : evaluate(whole))) return false;
     if (!negative_.empty()) value = whole.rounded();
-    result.clear();
-    value.write(result);
-    for (Literal literal : formula_.asked) append(result, probability(literal));
     return true;
 }
 
-bool Elimination::run(Natural& value, Words& result) {
-    if (!write_long_clauses(true) || !evaluate(value)) return false;
-    result.clear();
-    value.write(result);
-    return true;
-}
+bool Elimination::run(Natural& value) { return write_long_clauses(true) && evaluate(value); }
 
 // Whole numbers that are small enough come out of doubles exactly. Otherwise that run tells how many primes are needed,
 // and the value is put together from a run modulo each, by Garner's algorithm.
@@ -173,8 +201,8 @@ bool Elimination::evaluate(Natural& value) {
             known = (known + digits[at] * radix) % prime;
         const auto residue = std::int64_t(*run_->table(run_->program().outputs[0]));
         digits.push_back(((residue - known) % prime + prime) * inverse(radix, prime) % prime);
-        term.assign(digits.back()), term.multiply(place), value.add(term);
-        term.assign(prime), place.multiply(term);
+        term.set(double(digits.back())), term.multiply(place), value.add(term);
+        term.set(double(prime)), place.multiply(term);
     }
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "counting/numbers.hpp"
+#include "common/numbers.hpp"
 #include "counting/tabulate.hpp"
 #include "runtime/run.hpp"
 
@@ -19,13 +19,17 @@ struct TableMemory {
 
 class Elimination {
 public:
-    // The formula has a model.
-    Elimination(const Formula& formula, double most_seconds, TableMemory& memory, Pacer& pacer);
+    // The formula has a model. With `for_draws`, the run keeps the tables that `draw` needs.
+    Elimination(const Formula& formula, double most_seconds, bool for_draws, TableMemory& memory, Pacer& pacer);
     ~Elimination();
 
-    // Writes a result: the value, and then the probability of each asked literal. False if that is over the limits.
-    bool run(Real& value, Words& result);
-    bool run(Natural& value, Words& result);
+    // False if that is over the limits.
+    bool run(Real& value);
+    bool run(Natural& value);
+
+    // After a run: the probability that each asked soft clause is falsified, or draws of the counted variables.
+    std::vector<std::pair<int, Real>> chances() const;
+    Draws draw(std::int64_t count, std::uint64_t seed) const;
 
     // In seconds, by the cost model and not by the clock.
     double needed = INFINITY;  // for the whole run; infinite where the memory is lacking
@@ -36,18 +40,19 @@ private:
     bool write_long_clauses(bool is_whole);
     bool evaluate(Real& value);
     bool evaluate(Natural& value);
+    Real rounded() const;
     bool execute(Domain domain, double modulus = 0);
-    double probability(Literal literal) const;
 
     const Formula& formula_;
     double most_seconds_;
+    bool for_draws_;
     TableMemory& memory_;
     std::int64_t reserved_ = 0;
     Pacer& pacer_;
     Tabulation tabulation_;
     std::vector<int> order_;
     std::vector<std::size_t> negative_;  // the tables whose last entry stands for -1
-    std::vector<int> outputs_;           // by variable of the tables: which output is its marginal, or 0
+    std::vector<int> differentiated_;    // the tables that hold asked clauses, in order
     std::unique_ptr<Run> run_;
 };
 

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <numeric>
 
+#include "counting/rewrite.hpp"
+
 namespace bucketwise::counting {
 
 namespace {
@@ -13,7 +15,7 @@ constexpr std::size_t MOST_PAIRWISE = 16;      // literals that exclude each oth
 constexpr std::int64_t READS_PER_ENTRY = 200;  // spent on shortening a table's clauses
 
 Literal fresh(Formula& formula, bool counted) {
-    formula.counted.push_back(counted);
+    formula.origins.push_back(formula.variables()), formula.counted.push_back(counted);
     return positive(formula.variables() - 1);
 }
 
@@ -113,6 +115,17 @@ public:
         }
     }
 
+    // A soft clause for each entry that is not zero, even where it is 1.
+    void add_asked_clauses(int first) {
+        for (std::size_t entry = 0; entry < table_.entries.size(); ++entry) {
+            if (table_.entries[entry] == 0) continue;
+            pacer_.spend(CLAUSE_STEPS * axes());
+            Clause clause;
+            for (int axis = 0; axis < axes(); ++axis) clause.push_back(negation(literal(axis, state_at(entry, axis))));
+            encoding_.formula.soft.push_back({std::move(clause), table_.entries[entry], first + int(entry)});
+        }
+    }
+
 private:
     int axes() const { return int(table_.scope.size()); }
     int size(int axis) const { return int(encoding_.states[table_.scope[axis]].size()); }
@@ -165,8 +178,10 @@ Encoding encode(const std::vector<int>& sizes, const std::vector<char>& counted,
         TableEncoder encoder(table, encoding, pacer);
         encoder.add_clauses();
         Clause path;
-        encoder.add_soft_clauses(0, table.entries.data(), path);
+        if (table.is_asked) encoder.add_asked_clauses(encoding.asked), encoding.asked += int(table.entries.size());
+        else encoder.add_soft_clauses(0, table.entries.data(), path);
     }
+    substitute(encoding.formula, identity(encoding.formula));
     return encoding;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "common/numbers.hpp"
 #include "sat/sat.hpp"
 
 namespace bucketwise::counting {
@@ -12,6 +13,24 @@ namespace bucketwise::counting {
 struct SoftClause {
     Clause literals;
     double weight;
+    int asked = -1;  // where the probability that it is falsified goes among the `Chances`, if that is wanted
+};
+
+struct OutOfRoom {};  // thrown by a method that has met its limit of memory
+
+using Chances = std::vector<Real>;
+
+// Random assignments, in proportion to their weights: for each, a value for each variable.
+struct Draws {
+    static constexpr std::int8_t UNSET = -1;
+
+    Draws(std::int64_t count, int variables) : count(count), variables(variables), values(count * variables, UNSET) {}
+
+    void set(std::int64_t draw, Literal literal) { values[draw * variables + variable_of(literal)] = literal & 1; }
+
+    std::int64_t count;
+    int variables;
+    std::vector<std::int8_t> values;  // the last bit of the literal that holds
 };
 
 // Its value is the total weight of those assignments of the counted variables that extend to a model of `clauses`.
@@ -35,11 +54,22 @@ struct Formula {
         return sat;
     }
 
-    std::vector<char> counted;  // for each variable; the others are projected away, and are in no soft clause
+    bool is_projected() const { return std::ranges::count(counted, false) > 0; }
+
+    // By literal, the product of the weights of the soft clauses that it alone falsifies.
+    template <class Number>
+    std::vector<Number> literal_weights() const {
+        std::vector<Number> weights(2 * counted.size(), 1);
+        for (const SoftClause& clause : soft)
+            if (clause.literals.size() == 1) weights[negation(clause.literals[0])].multiply(clause.weight);
+        return weights;
+    }
+
+    std::vector<char> counted;  // for each variable; the others are hidden, and are in no soft clause
     std::vector<Clause> clauses;
     std::vector<SoftClause> soft;
     std::vector<Clause> implied;  // by `clauses`: they help propagation, and do not join components
-    std::vector<Literal> asked;   // the literals whose probabilities are wanted
+    std::vector<int> origins;     // by variable: its number before any rewriting
     std::vector<char> model;      // by variable, once one is known
 };
 

@@ -1,6 +1,7 @@
 #include "counting/preprocess.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "counting/defined.hpp"
 #include "counting/rewrite.hpp"
@@ -10,39 +11,56 @@ namespace bucketwise::counting {
 
 namespace {
 
-constexpr std::int64_t BACKBONE_CONFLICTS = 2000, SHORTENING_CONFLICTS = 50;
-constexpr int MOST_ROUNDS = 4;
-constexpr double WORTH_A_ROUND = 0.98;  // another follows one that leaves less than this share of the variables
+constexpr std::int64_t BACKBONE_CONFLICTS = 2000, HIDDEN_BACKBONE_CONFLICTS = 300, SHORTENING_CONFLICTS = 50;
+constexpr int GROWTH = 4;  // the clauses that resolving a hidden variable away may add, after the first round
+// As multiples of a pass's steps: what it may spend without a success, and in all.
+constexpr double PART_IN_HAND = 0.1, MOST_PARTS = 3;
+constexpr double WORTH_ALL = 0.02;  // success with this fraction of its candidates earns a pass its steps
 
-// How many of the solver's steps a pass may take.
+// How many of the solver's steps a pass may take. It has a small part of them in hand, which each success tops up.
 class PassSteps {
 public:
-    explicit PassSteps(std::int64_t steps) : steps_(steps) {}
+    explicit PassSteps(std::int64_t steps) : steps_(double(steps)) {}
 
-    void begin(const Sat& sat) { limit_ = sat.steps() + steps_; }
-    bool allows(const Sat& sat) {
-        ran_out = ran_out || sat.steps() >= limit_;
-        return sat.steps() < limit_;
+    // The pass looks at so many variables or clauses.
+    void begin(const Sat& sat, std::size_t candidates) {
+        sat_ = &sat, reward_ = steps_ / (WORTH_ALL * double(candidates + 1));
+        limit_ = spent() + PART_IN_HAND * steps_, end_ = spent() + MOST_PARTS * steps_;
+    }
+    void reward(std::size_t successes = 1) {
+        if (successes) limit_ = std::min({limit_ + reward_ * double(successes), spent() + PART_IN_HAND * steps_, end_});
+    }
+    bool allows() {
+        ran_out = ran_out || spent() >= limit_;
+        return spent() < limit_;
     }
 
     bool ran_out = false;  // in any pass
 
 private:
-    std::int64_t steps_, limit_ = 0;
+    double spent() const { return double(sat_->steps()); }
+
+    const Sat* sat_ = nullptr;
+    double steps_, reward_ = 0, limit_ = 0, end_ = 0;
 };
 
 // Fixes the literals that hold in every model. Each model found clears all the variables in which it is new.
-void fix_backbone(Sat& sat, int variables, PassSteps& steps) {
-    std::vector<char> varies(variables);
-    steps.begin(sat);
-    for (int variable = 0; variable < variables && steps.allows(sat); ++variable) {
-        if (varies[variable] || !sat.is_open(variable)) continue;
-        const Literal literal = sat.in_model(variable);
-        const Verdict verdict = sat.assume(negation(literal)) ? sat.solve(BACKBONE_CONFLICTS) : Verdict::unsatisfiable;
-        sat.backtrack(0);
-        if (verdict == Verdict::unsatisfiable) sat.fix(literal);
-        if (verdict == Verdict::satisfiable)
-            for (int other : sat.flipped()) varies[other] = true;
+void fix_backbone(Sat& sat, const Formula& formula, PassSteps& steps) {
+    std::vector<char> varies(formula.variables());
+    steps.begin(sat, varies.size());
+    for (const bool counted : {true, false}) {
+        for (int variable = 0; variable < formula.variables() && steps.allows(); ++variable) {
+            if (formula.counted[variable] != counted || varies[variable] || !sat.is_open(variable)) continue;
+            const Literal literal = sat.in_model(variable);
+            const std::size_t fixed = sat.trail(0).size();
+            const std::int64_t conflicts = counted ? BACKBONE_CONFLICTS : HIDDEN_BACKBONE_CONFLICTS;
+            const Verdict verdict = sat.assume(negation(literal)) ? sat.solve(conflicts) : Verdict::unsatisfiable;
+            sat.backtrack(0);
+            if (verdict == Verdict::unsatisfiable) sat.fix(literal);
+            steps.reward(sat.trail(0).size() - fixed);
+            if (verdict == Verdict::satisfiable)
+                for (int other : sat.flipped()) varies[other] = true;
+        }
     }
 }
 
@@ -51,10 +69,10 @@ void fix_backbone(Sat& sat, int variables, PassSteps& steps) {
 std::vector<Literal> equivalents(Sat& sat, const Formula& formula, PassSteps& steps) {
     std::vector<Literal> images = identity(formula);
     std::vector<int> implied_by(2 * images.size(), -1);
-    steps.begin(sat);
+    steps.begin(sat, images.size());
     std::vector<char> probed(images.size());
     for (const bool counted : {true, false}) {
-        for (int variable = 0; variable < formula.variables() && steps.allows(sat); ++variable) {
+        for (int variable = 0; variable < formula.variables() && steps.allows(); ++variable) {
             if (formula.counted[variable] != counted || probed[variable] || !sat.is_open(variable)) continue;
             probed[variable] = true;
             if (sat.assume(negation(positive(variable))))
@@ -63,7 +81,7 @@ std::vector<Literal> equivalents(Sat& sat, const Formula& formula, PassSteps& st
             if (sat.assume(positive(variable))) {
                 for (Literal literal : sat.trail(1)) {
                     if (implied_by[literal] != variable || probed[variable_of(literal)]) continue;
-                    probed[variable_of(literal)] = true;
+                    probed[variable_of(literal)] = true, steps.reward();
                     images[variable_of(literal)] = positive(variable) ^ (literal & 1);
                 }
             }
@@ -76,7 +94,7 @@ std::vector<Literal> equivalents(Sat& sat, const Formula& formula, PassSteps& st
 
 // Takes a literal out of a clause where the formula implies the rest (vivification: Piette, Hamadi and Sais 2008).
 void shorten_clauses(Sat& sat, std::vector<Clause>& clauses, PassSteps& steps) {
-    steps.begin(sat);
+    steps.begin(sat, clauses.size());
     const auto follows_without = [&](const Clause& clause, std::size_t skipped) {
         bool possible = true;
         for (std::size_t at = 0; at < clause.size() && possible; ++at)
@@ -87,8 +105,8 @@ void shorten_clauses(Sat& sat, std::vector<Clause>& clauses, PassSteps& steps) {
     };
     for (Clause& clause : clauses) {
         if (std::ranges::any_of(clause, [&](Literal literal) { return sat.holds(literal); })) continue;
-        for (std::size_t at = clause.size(); at-- > 0 && clause.size() > 2 && steps.allows(sat);)
-            if (follows_without(clause, at)) clause.erase(clause.begin() + at);
+        for (std::size_t at = clause.size(); at-- > 0 && clause.size() > 2 && steps.allows();)
+            if (follows_without(clause, at)) clause.erase(clause.begin() + at), steps.reward();
     }
 }
 
@@ -104,11 +122,12 @@ void set_aside_redundant(Formula& formula, PassSteps& steps, Pacer& pacer) {
         return std::pair(clause.size(), least);
     });
     Sat sat(formula.variables(), formula.clauses, {}, pacer);
-    steps.begin(sat);
+    steps.begin(sat, formula.clauses.size());
     std::vector<Clause> kept;
     for (std::size_t index = 0; index < formula.clauses.size(); ++index) {
         Clause& clause = formula.clauses[index];
-        const bool redundant = steps.allows(sat) && sat.drop_if_redundant(index, clause);
+        const bool redundant = steps.allows() && sat.drop_if_redundant(index, clause);
+        steps.reward(redundant);
         (redundant ? formula.implied : kept).push_back(std::move(clause));
     }
     formula.clauses = std::move(kept);
@@ -118,17 +137,38 @@ void set_aside_redundant(Formula& formula, PassSteps& steps, Pacer& pacer) {
 bool probe(Formula& formula, bool shorten, PassSteps& steps, double learned_bytes, Pacer& pacer) {
     Sat sat = formula.solver(learned_bytes, pacer);
     if (sat.solve() == Verdict::unsatisfiable) return false;
-    if (std::ranges::count(formula.counted, true) == 0) {  // so all that matters is that there is one
-        formula.clauses.clear(), formula.implied.clear();
-        return true;
-    }
     formula.model.resize(formula.variables());
     for (int variable = 0; variable < formula.variables(); ++variable)
         formula.model[variable] = sat.in_model(variable) == positive(variable);
-    fix_backbone(sat, formula.variables(), steps);
+    if (std::ranges::count(formula.counted, true) == 0) return true;
+    fix_backbone(sat, formula, steps);
     if (shorten) shorten_clauses(sat, formula.clauses, steps);
     substitute(formula, equivalents(sat, formula, steps));
     return true;
+}
+
+// Of a part that has no counted variable, all that matters is that it has a model.
+void settle_hidden_parts(Formula& formula) {
+    if (!formula.is_projected()) return;
+    std::vector<int> leaders(formula.variables());
+    std::iota(leaders.begin(), leaders.end(), 0);
+    const auto leader = [&](int variable) {
+        while (leaders[variable] != variable) variable = leaders[variable] = leaders[leaders[variable]];
+        return variable;
+    };
+    for (const Clause& clause : formula.clauses)
+        for (Literal literal : clause) leaders[leader(variable_of(literal))] = leader(variable_of(clause[0]));
+    std::vector<char> matters(leaders.size());
+    for (int variable = 0; variable < formula.variables(); ++variable)
+        matters[leader(variable)] |= formula.counted[variable];
+    std::vector<Literal> images = identity(formula);
+    for (int variable = 0; variable < formula.variables(); ++variable)
+        if (!matters[leader(variable)]) images[variable] = formula.model[variable] ? ALWAYS : NEVER;
+    if (images == identity(formula)) return;
+    std::erase_if(formula.implied, [&](const Clause& clause) {
+        return std::ranges::any_of(clause, [&](Literal l) { return images[variable_of(l)] < 0; });
+    });
+    substitute(formula, images);
 }
 
 void propagate_units(Formula& formula, Pacer& pacer) {
@@ -143,21 +183,14 @@ void propagate_units(Formula& formula, Pacer& pacer) {
 
 }  // namespace
 
-Preprocessed preprocess(Formula& formula, std::int64_t pass_steps, double learned_bytes, Pacer& pacer) {
-    substitute(formula, identity(formula));
-    if (std::ranges::any_of(formula.clauses, [](const Clause& clause) { return clause.empty(); }))
-        return Preprocessed::no_model;
+Preprocessed preprocess(Formula& formula, int round, std::int64_t pass_steps, double learned_bytes, Pacer& pacer) {
     PassSteps steps(pass_steps);
-    steps.ran_out |= !eliminate_defined(formula, pass_steps, pacer);
-    for (int round = 0; round < MOST_ROUNDS; ++round) {
-        const int before = formula.variables();
-        if (!probe(formula, round > 0, steps, learned_bytes, pacer)) return Preprocessed::no_model;
-        propagate_units(formula, pacer);
-        set_aside_redundant(formula, steps, pacer);
-        steps.ran_out |= !eliminate_defined(formula, pass_steps, pacer);
-        propagate_units(formula, pacer);
-        if (round > 0 && formula.variables() >= WORTH_A_ROUND * before) break;
-    }
+    if (!probe(formula, round > 0, steps, learned_bytes, pacer)) return Preprocessed::no_model;
+    propagate_units(formula, pacer);
+    settle_hidden_parts(formula);
+    if (round > 0) set_aside_redundant(formula, steps, pacer);
+    steps.ran_out |= !eliminate_defined(formula, round > 0 ? GROWTH : 0, pass_steps, pacer);
+    propagate_units(formula, pacer);
     return steps.ran_out ? Preprocessed::cut_short : Preprocessed::done;
 }
 

@@ -15,13 +15,14 @@ bool tidy(Clause& clause) {
 void substitute(Formula& formula, const std::vector<Literal>& images) {
     std::vector<int> numbers(images.size());
     std::vector<char> counted, model;
+    std::vector<int> origins;
     for (int variable = 0; variable < formula.variables(); ++variable) {
         numbers[variable] = int(counted.size());
         if (images[variable] != positive(variable)) continue;
-        counted.push_back(formula.counted[variable]);
+        counted.push_back(formula.counted[variable]), origins.push_back(formula.origins[variable]);
         if (!formula.model.empty()) model.push_back(formula.model[variable]);
     }
-    formula.counted = std::move(counted), formula.model = std::move(model);
+    formula.counted = std::move(counted), formula.origins = std::move(origins), formula.model = std::move(model);
 
     const auto replace = [&](std::vector<Literal>& literals) {
         for (Literal& literal : literals) {
@@ -29,7 +30,6 @@ void substitute(Formula& formula, const std::vector<Literal>& images) {
             if (literal >= 0) literal = positive(numbers[variable_of(literal)]) ^ (literal & 1);
         }
     };
-    replace(formula.asked);
     for (std::vector<Clause>* clauses : {&formula.clauses, &formula.implied}) {
         std::vector<Clause> kept;
         for (Clause& clause : *clauses)

@@ -1,7 +1,6 @@
 #include "counting/search.hpp"
 
 #include <algorithm>
-#include <type_traits>
 #include <utility>
 
 namespace bucketwise::counting {
@@ -32,16 +31,8 @@ std::int64_t planning_steps(const Component& component) {
 
 }  // namespace
 
-Shared::Shared(const Formula& formula, double bytes, const Parameters& parameters, Pacer& pacer_)
-    : incidence(formula),
-      cache(parameters.cache_memory * bytes),
-      pacer(pacer_),
-      table_memory(parameters.component_memory * bytes),
-      eager(parameters.eager_counter) {
-    if (!formula.asked.empty()) asked.resize(formula.variables());
-    for (Literal literal : formula.asked)
-        if (literal >= 0) asked[variable_of(literal)] = true;
-}
+Shared::Shared(const Formula& formula, double cache_bytes, double table_bytes, bool eager, Pacer& pacer)
+    : incidence(formula), cache(cache_bytes), pacer(pacer), table_memory(table_bytes), eager(eager) {}
 
 template <class Number>
 ComponentSearch<Number>::ComponentSearch(Shared& shared, const Sat& sat)
@@ -49,9 +40,11 @@ ComponentSearch<Number>::ComponentSearch(Shared& shared, const Sat& sat)
       incidence_(shared.incidence),
       sat_(sat),
       splitter_(incidence_),
-      frames_(1),
-      probabilities_(2 * shared.asked.size()) {
-    for (const SoftClause& clause : incidence_.formula.soft) weights_.emplace_back().set(clause.weight);
+      literal_weights_(incidence_.formula.literal_weights<Number>()),
+      frames_(1) {
+    for (const SoftClause* clause : incidence_.numbered_soft) weights_.emplace_back(clause->weight);
+    for (Literal literal = 0; literal < std::ssize(literal_weights_); literal += 2)
+        free_weights_.emplace_back(literal_weights_[literal]).add(literal_weights_[negation(literal)]);
     restart();
 }
 
@@ -92,28 +85,22 @@ template <class Number>
 void ComponentSearch<Number>::count(const Component& component) {
     const auto is_counted = [&](int variable) { return incidence_.formula.counted[variable]; };
     if (std::ranges::none_of(component.variables, is_counted)) return;
-    if (component.variables.size() == 1) count_alone(component, number_);
-    else if (shared_.cache.find(component.key, result_)) unpack(result_, component, number_);
-    else return enter(component);
-    top().product.multiply(number_);
+    if (component.variables.size() == 1 && !shared_.trace) return count_alone(component);
+    if (shared_.cache.find(component.key, result_)) multiply(top(), result_);
+    else enter(component);
 }
 
 // Propagation leaves a variable alone only with soft clauses.
 template <class Number>
-void ComponentSearch<Number>::count_alone(const Component& component, Number& value) {
-    const int variable = component.variables[0];
-    Number& if_false = other_;
-    value.set(1), if_false.set(1);
+void ComponentSearch<Number>::count_alone(const Component& component) {
+    const Literal literal = positive(component.variables[0]);
+    Number if_true = literal_weights_[literal], if_false = literal_weights_[negation(literal)];
     for (int clause : component.clauses) {
-        const bool fails_if_false = std::ranges::binary_search(incidence_.literals(clause), positive(variable));
-        (fails_if_false ? if_false : value).multiply(weights_[clause - incidence_.first_soft]);
+        const bool fails_if_false = std::ranges::binary_search(incidence_.literals(clause), literal);
+        (fails_if_false ? if_false : if_true).multiply(weights_[clause - incidence_.first_soft]);
     }
-    if constexpr (std::is_same_v<Number, Real>) {
-        Real total = value;
-        total.add(if_false);
-        if (!shared_.asked.empty()) set_probabilities(variable, value.over(total), if_false.over(total));
-    }
-    value.add(if_false);
+    if_true.add(if_false);
+    top().product.multiply(if_true);
 }
 
 template <class Number>
@@ -143,12 +130,13 @@ void ComponentSearch<Number>::enter(const Component& component) {
 // solver's model comes first, since that branch needs no new model.
 template <class Number>
 Literal ComponentSearch<Number>::choose(const Component& component) {
-    const std::vector<int>& frequencies = splitter_.frequencies(component);
+    const std::vector<int>& frequencies = splitter_.frequencies(component, sat_.values());
     int best = 0;
     double highest = -1;
     for (std::size_t at = 0; at < frequencies.size(); ++at) {
         const int variable = component.variables[at];
-        const double score = shared_.priorities[variable] + frequencies[at] + sat_.activity(variable);
+        const double score =
+            shared_.priorities[variable] + double(frequencies[at]) / Splitter::FREQUENCY_UNIT + sat_.activity(variable);
         if (incidence_.formula.counted[variable] && (score > highest || (score == highest && variable < best)))
             highest = score, best = variable;
     }
@@ -159,9 +147,9 @@ template <class Number>
 void ComponentSearch<Number>::begin_branch() {
     Frame& frame = top();
     if (frame.is_announced && shared_.cache.find(frame.component.key ^ incidence_.literal_keys[frame.literal], result_))
-        unpack(result_, frame.component, frame.product);
+        replace(frame, result_);
     else if (sat_.assume(frame.literal) && sat_.solve() == Verdict::satisfiable) split();
-    else frame.product.set(0);
+    else frame.product.set(0), frame.items.clear();
 }
 
 template <class Number>
@@ -169,13 +157,26 @@ void ComponentSearch<Number>::split() {
     Frame& frame = top();
     splitter_.split(frame.component, sat_.values(), parts_);
     frame.product.set(1);
-    frame.product.shift(
-        std::ranges::count_if(splitter_.unconstrained, [&](int v) { return incidence_.formula.counted[v]; }));
-    for (int clause : splitter_.falsified) frame.product.multiply(weights_[clause - incidence_.first_soft]);
-    if (shared_.asked.empty()) return;
-    for (int variable : splitter_.unconstrained) set_probabilities(variable, 0.5, 0.5);
+    std::int64_t doublings = 0;
+    for (int variable : splitter_.unconstrained) {
+        if (!incidence_.units[variable].empty()) frame.product.multiply(free_weights_[variable]);
+        else doublings += incidence_.formula.counted[variable];
+    }
+    frame.product.shift(doublings);
+    const auto holding = [&](int variable) { return positive(variable) ^ !sat_.holds(positive(variable)); };
     for (int variable : splitter_.assigned)
-        set_probabilities(variable, sat_.holds(positive(variable)), !sat_.holds(positive(variable)));
+        if (!incidence_.units[variable].empty()) frame.product.multiply(literal_weights_[holding(variable)]);
+    for (int clause : splitter_.falsified) frame.product.multiply(weights_[clause - incidence_.first_soft]);
+
+    if (!shared_.trace) return;
+    frame.items.clear();
+    for (int variable : splitter_.assigned)
+        if (shared_.trace->follows(variable)) frame.items.push_back({Trace::LITERAL, holding(variable)});
+    for (int variable : splitter_.unconstrained)
+        if (shared_.trace->follows(variable)) frame.items.push_back({Trace::FREE, variable});
+    for (int clause : splitter_.falsified)
+        if (const int asked = incidence_.soft(clause).asked; asked >= 0)
+            frame.items.push_back({Trace::FALSIFIED, asked});
 }
 
 template <class Number>
@@ -183,7 +184,7 @@ void ComponentSearch<Number>::end_branch() {
     Frame& frame = top();
     sat_.backtrack(frame.level);
     if (!frame.is_second) {
-        pack(frame.product, frame.component, frame.first);
+        pack(frame, frame.first);
         if (frame.is_announced)
             shared_.cache.store(frame.component.key ^ incidence_.literal_keys[frame.literal], frame.first);
         frame.is_second = true, frame.literal = negation(frame.literal);
@@ -193,27 +194,16 @@ void ComponentSearch<Number>::end_branch() {
 
     if (!frame.first.empty()) {
         const std::uint32_t* words = frame.first.data();
-        Number& first = number_;
-        first.read(words);
-        other_ = frame.product;
-        frame.product.add(first);
-        if constexpr (std::is_same_v<Number, Real>) {
-            const bool any = !shared_.asked.empty();
-            const double first_share = any ? first.over(frame.product) : 0,
-                         share = any ? other_.over(frame.product) : 0;
-            for (int variable : asked_in(frame.component)) {
-                for (Literal literal : {positive(variable), negation(positive(variable))}) {
-                    double in_first;
-                    take(words, in_first);
-                    probabilities_[literal] = first_share * in_first + share * probabilities_[literal];
-                }
-            }
-        }
+        number_.read(words);
+        if (shared_.trace)
+            frame.items = {
+                shared_.trace->either(int(*words), shared_.trace->all(frame.product.rounded(), frame.items))};
+        frame.product.add(number_);
     }
-    pack(frame.product, frame.component, result_);
+    pack(frame, result_);
     shared_.cache.store(frame.component.key, result_);
     --depth_;
-    top().product.multiply(frame.product);
+    multiply(top(), result_);
 }
 
 // Announces the open components, and takes any result that another thread has found for one of them.
@@ -254,18 +244,19 @@ bool ComponentSearch<Number>::eliminate(std::size_t depth, std::int64_t searched
     std::vector<int> variables(component.variables.begin(), component.variables.end());
     std::ranges::sort(variables);
     Formula formula = residual(incidence_, component, variables);
-    for (int variable = 0; variable < formula.variables() && !shared_.asked.empty(); ++variable)
-        if (shared_.asked[variables[variable]])
-            formula.asked.insert(formula.asked.end(), {positive(variable), negation(positive(variable))});
 
     const double allowed = double(searched_steps) * STEP_SECONDS / ADVANTAGE;
-    Elimination elimination(formula, allowed, shared_.table_memory, shared_.pacer);
-    const bool done = elimination.run(number_, result_);
+    Trace* const trace = shared_.trace ? &*shared_.trace : nullptr;
+    Elimination elimination(formula, allowed, trace && trace->for_draws, shared_.table_memory, shared_.pacer);
+    const bool done = elimination.run(number_);
     const std::int64_t cost = planning_steps(component) + std::int64_t(elimination.spent / STEP_SECONDS);
     elimination_steps_ += cost;
     if (done) {
         ++eliminations_;
         if (double(searched_steps) > ADVANTAGE * double(cost)) last_gain_ = steps();
+        result_.clear();
+        number_.write(result_);
+        if (trace) result_.push_back(trace->eliminated(number_.rounded(), elimination, formula, allowed));
         abandon(depth, result_, true);
         return true;
     }
@@ -283,68 +274,69 @@ void ComponentSearch<Number>::abandon(std::size_t depth, const Words& result, bo
     depth_ = depth;
     Frame& frame = top();
     parts_.resize(frame.parts);
-    unpack(result, frame.component, frame.product);
+    replace(frame, result);
     if (!is_whole) return;
     frame.is_second = true, frame.first.clear();
     end_branch();
 }
 
-// A part that is not counted yet weighs at least as much as the solver's model of it.
+// What is not counted yet weighs at least as much as the solver's model of it, and at most as much as if it had no
+// hard clause.
 template <class Number>
-double ComponentSearch<Number>::log_lower_bound() const {
-    const auto log_weight = [&](const Component& component) {
+double ComponentSearch<Number>::log_bound(bool upper) const {
+    const auto holds = [&](Literal literal) { return sat_.in_model(variable_of(literal)) == literal; };
+    const auto log_uncounted = [&](const Component& component, int but = -1) {
         double sum = 0;
-        const auto holds = [&](Literal literal) { return sat_.in_model(variable_of(literal)) == literal; };
-        for (int clause : component.clauses)
-            if (clause >= incidence_.first_soft && std::ranges::none_of(incidence_.literals(clause), holds))
-                sum += weights_[clause - incidence_.first_soft].log();
+        for (int variable : component.variables)
+            if (incidence_.formula.counted[variable] && variable != but)
+                sum += (upper ? free_weights_[variable] : literal_weights_[sat_.in_model(variable)]).log();
+        for (int clause : component.clauses) {
+            if (clause < incidence_.first_soft) continue;
+            const double weight = incidence_.soft(clause).weight;
+            if (upper ? weight > 1 : std::ranges::none_of(incidence_.literals(clause), holds)) sum += std::log(weight);
+        }
         return sum;
     };
     double bound = 0;
     for (std::size_t depth = depth_ + 1, end = parts_.size(); depth-- > 0; end = frames_[depth].parts) {
         const Frame& frame = frames_[depth];
         bound += frame.product.log();
-        for (std::size_t part = frame.parts; part < end; ++part) bound += log_weight(parts_[part]);
-        if (!frame.is_second || frame.first.empty()) continue;
-        Number first;
-        const std::uint32_t* words = frame.first.data();
-        first.read(words);
-        const double high = std::max(bound, first.log()), low = std::min(bound, first.log());
+        for (std::size_t part = frame.parts; part < end; ++part) bound += log_uncounted(parts_[part]);
+        double other = -INFINITY;
+        if (frame.is_second && !frame.first.empty()) {
+            Number first;
+            const std::uint32_t* words = frame.first.data();
+            first.read(words);
+            other = first.log();
+        } else if (upper && depth > 0 && !frame.is_second) {
+            other = log_uncounted(frame.component, variable_of(frame.literal)) +
+                    literal_weights_[negation(frame.literal)].log();
+        }
+        const double high = std::max(bound, other), low = std::min(bound, other);
         bound = std::isfinite(low) ? high + std::log1p(std::exp(low - high)) : high;
     }
     return bound;
 }
 
 template <class Number>
-const std::vector<int>& ComponentSearch<Number>::asked_in(const Component& component) {
-    asked_.clear();
-    if (shared_.asked.empty()) return asked_;
-    for (int variable : component.variables)
-        if (shared_.asked[variable]) asked_.push_back(variable);
-    if (!std::ranges::is_sorted(asked_)) std::ranges::stable_sort(asked_);
-    splitter_.steps += 3 * asked_.size();
-    return asked_;
-}
-
-template <class Number>
-void ComponentSearch<Number>::pack(const Number& value, const Component& component, Words& result) {
+void ComponentSearch<Number>::pack(Frame& frame, Words& result) {
     result.clear();
-    value.write(result);
-    for (int variable : asked_in(component))
-        append(result, std::array{probabilities_[positive(variable)], probabilities_[negation(positive(variable))]});
+    frame.product.write(result);
+    if (shared_.trace) result.push_back(shared_.trace->all(frame.product.rounded(), frame.items));
 }
 
 template <class Number>
-void ComponentSearch<Number>::unpack(const Words& result, const Component& component, Number& value) {
+void ComponentSearch<Number>::multiply(Frame& frame, const Words& result) {
     const std::uint32_t* words = result.data();
-    value.read(words);
-    for (int variable : asked_in(component))
-        take(words, probabilities_[positive(variable)]), take(words, probabilities_[negation(positive(variable))]);
+    number_.read(words);
+    frame.product.multiply(number_);
+    if (shared_.trace) frame.items.push_back({Trace::PART, int(*words)});
 }
 
 template <class Number>
-void ComponentSearch<Number>::set_probabilities(int variable, double if_true, double if_false) {
-    probabilities_[positive(variable)] = if_true, probabilities_[negation(positive(variable))] = if_false;
+void ComponentSearch<Number>::replace(Frame& frame, const Words& result) {
+    frame.product.set(1), frame.items.clear();
+    multiply(frame, result);
 }
 
 template class ComponentSearch<Real>;

@@ -10,20 +10,21 @@
 #include <array>
 #include <atomic>
 #include <deque>
+#include <optional>
 
-#include "common/parameters.hpp"
 #include "counting/components.hpp"
 #include "counting/elimination.hpp"
+#include "counting/trace.hpp"
 #include "sat/sat.hpp"
 
 namespace bucketwise::counting {
 
 // What the threads of one search have in common.
 struct Shared {
-    Shared(const Formula& formula, double bytes, const Parameters& parameters, Pacer& pacer);
+    Shared(const Formula& formula, double cache_bytes, double table_bytes, bool eager, Pacer& pacer);
 
     const Incidence incidence;
-    std::vector<char> asked;  // by variable
+    std::optional<Trace> trace;  // where more than the value is wanted
     Cache cache;
     Pacer& pacer;
     std::vector<double> priorities;  // by variable, from a decomposition
@@ -49,10 +50,10 @@ public:
     std::int64_t steps() const { return sat_.steps() + splitter_.steps + elimination_steps_; }
     std::int64_t decisions() const { return decisions_; }
     std::int64_t eliminations() const { return eliminations_; }
-    double log_lower_bound() const;
+    double log_bound(bool upper) const;
 
     const Number& value() const { return frames_[0].product; }
-    double probability(Literal literal) const { return literal < 0 ? literal == ALWAYS : probabilities_[literal]; }
+    Trace::Items& items() { return frames_[0].items; }
 
 private:
     // A component that is being counted.
@@ -66,6 +67,7 @@ private:
         Number product;           // of the branch's weight and its parts so far
         std::int64_t began, due;  // in steps: when the count began, and after how many more elimination is tried
         std::int64_t expected;    // steps for the branch in hand, where elimination has paid in a like one; or 0
+        Trace::Items items;       // of the branch in hand, if there is a trace
         Words first;              // the result of the first branch
     };
 
@@ -74,7 +76,7 @@ private:
     bool is_eager() const { return shared_.eager && steps() < EAGER_STEPS; }
     Frame& top() { return frames_[depth_]; }
     void count(const Component& component);
-    void count_alone(const Component& component, Number& value);
+    void count_alone(const Component& component);
     void enter(const Component& component);
     Literal choose(const Component& component);
     void begin_branch();
@@ -85,29 +87,27 @@ private:
     bool eliminate(std::size_t depth, std::int64_t searched_steps);
     void abandon(std::size_t depth, const Words& result, bool is_whole);
 
-    // A result is a component's value, and then the probabilities of both literals of each of its asked variables.
-    const std::vector<int>& asked_in(const Component& component);
-    void pack(const Number& value, const Component& component, Words& result);
-    void unpack(const Words& result, const Component& component, Number& value);
-    void set_probabilities(int variable, double if_true, double if_false);
+    // A result is a value, and then its node in the trace if there is one.
+    void pack(Frame& frame, Words& result);
+    void multiply(Frame& frame, const Words& result);
+    void replace(Frame& frame, const Words& result);
 
     Shared& shared_;
     const Incidence& incidence_;
     Sat sat_;
     Splitter splitter_;
-    std::vector<Number> weights_;  // of the soft clauses
-    std::deque<Frame> frames_;     // the first is the whole formula, with one branch; those past `depth_` are spare
+    std::vector<Number> weights_;                         // of the numbered soft clauses
+    std::vector<Number> literal_weights_, free_weights_;  // the second by variable, for both its values together
+    std::deque<Frame> frames_;  // the first is the whole formula, with one branch; those past `depth_` are spare
     std::size_t depth_ = 0;
     std::vector<Component> parts_;
-    std::vector<double> probabilities_;  // by literal, within the last component or branch that had its variable
     std::int64_t decisions_ = 0, next_meeting_ = 0, paced_steps_ = 0;
     std::int64_t elimination_steps_ = 0, attempts_ = 0, eliminations_ = 0;
     std::int64_t last_gain_ = 0;     // when an elimination last cost far less than the search before it
     std::int64_t next_attempt_ = 0;  // at elimination; each that fails puts off the next
 
-    std::vector<int> asked_;
     Words result_;
-    Number number_, other_;
+    Number number_;
 };
 
 extern template class ComponentSearch<Real>;

@@ -11,12 +11,12 @@ constexpr double MOST_ENTRIES = 1 << 12;  // of a table for a clause over more t
 
 }  // namespace
 
-Tabulation::Tabulation(const Formula& formula)
-    : places(formula.variables()), counted_level_(std::ranges::count(formula.counted, 0) > 0) {
+Tabulation::Tabulation(const Formula& formula) : places(formula.variables()), counted_level_(formula.is_projected()) {
     add_variables(formula);
-    std::vector<std::pair<Conditions, double>> clauses;
-    for (const SoftClause& clause : formula.soft) clauses.emplace_back(conditions_of(clause.literals), clause.weight);
-    for (const Clause& clause : formula.clauses) clauses.emplace_back(conditions_of(clause), 0);
+    std::vector<std::pair<Conditions, Weight>> clauses;
+    for (const SoftClause& clause : formula.soft)
+        clauses.emplace_back(conditions_of(clause.literals), Weight{clause.weight, clause.asked});
+    for (const Clause& clause : formula.clauses) clauses.emplace_back(conditions_of(clause), Weight{0, -1});
     std::map<std::vector<int>, int> repeats;
     for (const auto& clause : clauses)
         if (clause.first.size() > 3) ++repeats[scope_of(clause.first)];
@@ -96,16 +96,17 @@ bool Tabulation::fits_one_table(const Conditions& conditions) const {
 }
 
 // By `weight`, where all the conditions fail.
-void Tabulation::multiply(const Conditions& conditions, double weight) {
+void Tabulation::multiply(const Conditions& conditions, Weight weight) {
     const std::vector<int> scope = scope_of(conditions);
     const std::vector<std::size_t> failing = failing_entries(conditions);
     std::vector<double>* table = &table_over(scope);
     const auto has_weight = [&](std::size_t at) { return (*table)[at] != 1 && (*table)[at] != 0; };
-    if (weight != 0 && std::ranges::any_of(failing, has_weight)) {
+    if (weight.value != 0 && weight.value != 1 && std::ranges::any_of(failing, has_weight)) {
         latest_.erase(scope);  // a product of two weights could round, or leave the range
         table = &table_over(scope);
     }
-    for (std::size_t at : failing) (*table)[at] *= weight;
+    for (std::size_t at : failing) (*table)[at] *= weight.value;
+    if (weight.asked >= 0) spots.push_back({weight.asked, latest_[scope], failing});
 }
 
 // A new variable, whose state 0 says that all the conditions fail.
@@ -201,8 +202,8 @@ std::vector<std::size_t> Tabulation::expand_long_clauses() {
             std::fill(table.begin() + size, table.end(), 0);
             for (int state : condition.failing) table[size + state] = 1;
         }
-        if (weight == 0) negative.push_back(tables.size());
-        tables.push_back({{term}, {1, std::max(weight - 1, 0.0)}});
+        if (weight.value == 0) negative.push_back(tables.size());
+        tables.push_back({{term}, {1, std::max(weight.value - 1, 0.0)}});
     }
     return negative;
 }

@@ -20,6 +20,13 @@ public:
         bool holds(Literal asked, int in_state) const { return (asked == literal) == (in_state == state); }
     };
 
+    // The entries of a table at which an asked soft clause is falsified.
+    struct Spot {
+        int asked;
+        std::size_t table;
+        std::vector<std::size_t> entries;
+    };
+
     // The clauses must be tidy.
     explicit Tabulation(const Formula& formula);
 
@@ -40,6 +47,7 @@ public:
     std::vector<int> levels;  // 1 for a counted variable if any is projected away, and otherwise 0
     std::vector<Table> tables;
     std::vector<Place> places;
+    std::vector<Spot> spots;
     bool is_possible = true;  // false if a long clause has a variable that is projected away, and no room as one table
 
 private:
@@ -50,19 +58,24 @@ private:
     };
     using Conditions = std::vector<Condition>;
 
+    struct Weight {
+        double value;  // where the clause is falsified: 0 unless it is soft
+        int asked;
+    };
+
     void add_variables(const Formula& formula);
     int add_variable(int size, int level);
     Conditions conditions_of(const Clause& clause) const;
     static std::vector<int> scope_of(const Conditions& conditions);
     bool fits_one_table(const Conditions& conditions) const;
-    void multiply(const Conditions& conditions, double weight);
+    void multiply(const Conditions& conditions, Weight weight);
     Condition link(const Conditions& conditions);
     std::vector<std::size_t> failing_entries(const Conditions& conditions) const;
     std::vector<double>& table_over(const std::vector<int>& scope);
 
     int counted_level_;
-    std::vector<std::pair<Conditions, double>> long_clauses_;  // with their weights, which are 0 unless they are soft
-    std::map<std::vector<int>, std::size_t> latest_;           // table over each scope
+    std::vector<std::pair<Conditions, Weight>> long_clauses_;
+    std::map<std::vector<int>, std::size_t> latest_;  // table over each scope
 };
 
 }  // namespace bucketwise::counting

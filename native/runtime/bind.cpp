@@ -6,17 +6,18 @@
 #include "arrays.hpp"
 #include "runtime/derivatives.hpp"
 #include "runtime/traceback.hpp"
+#include "runtime/whole.hpp"
 
 namespace bucketwise::runtime {
 namespace {
 
 using namespace nb::literals;
 
-void assign(Run& run, const nb::dict& states) {
-    for (auto [key, value] : states) {
+void assign(const Program& program, const nb::dict& given, std::vector<int>& states) {
+    for (auto [key, value] : given) {
         const int variable = nb::cast<int>(key), state = nb::cast<int>(value);
-        if (state < 0 || state >= run.program().sizes.at(variable)) throw nb::value_error("a state is out of range");
-        run.states[variable] = state;
+        if (state < 0 || state >= program.sizes.at(variable)) throw nb::value_error("a state is out of range");
+        states[variable] = state;
     }
 }
 
@@ -29,11 +30,27 @@ void report(nb::handle progress, double done) {
 
 bool execute(Run& run, const Sources& tables, std::vector<Array> more_tables, const nb::dict& states, Domain domain,
              int threads, nb::handle progress, double modulus, Feed* feed, bool again) {
-    assign(run, states);
+    assign(run.program(), states, run.states);
     const Sources more(std::move(more_tables));
     const auto poll = [progress](double done) { report(progress, done); };
     nb::gil_scoped_release released;
     return run.execute({tables.spans, more.spans, domain, modulus, threads, feed, again, poll});
+}
+
+nb::object whole(std::shared_ptr<Executable> executable, const Sources& tables, std::vector<Array> more_tables,
+                 const nb::dict& given, nb::handle progress) {
+    std::vector<int> states(executable->program.sizes.size());
+    assign(executable->program, given, states);
+    const Sources more(std::move(more_tables));
+    Inputs inputs;
+    inputs.tables = tables.spans, inputs.more_tables = more.spans;
+    inputs.poll = [progress](double done) { report(progress, done); };
+    Natural value;
+    {
+        nb::gil_scoped_release released;
+        value = whole_value(executable->program, inputs, states);
+    }
+    return to_python(value);
 }
 
 auto view(Run& run, int slot) {
@@ -114,6 +131,7 @@ void bind(nb::module_ module) {
         throw nb::python_error();
     });
     module.def("allocate_exception_state", allocate_exception_state);
+    module.def("whole_value", whole, "program"_a, "tables"_a, "more_tables"_a, "states"_a, "progress"_a.none());
     module.def("instructions", [] { return instruction_set().name; });
 
     nb::class_<Run>(module, "Run")

@@ -144,11 +144,19 @@ def test_a_weighted_count_is_no_integer():
 
 
 def test_the_forecast_of_an_exact_count_covers_a_run_for_each_prime():
-    variables = bits(2100)
-    rules = [bw.Clause([(a, 1), (b, 1)]) for a, b in itertools.pairwise(variables)]
-    exact = bw.plan(bw.ConstraintNetwork(rules, variables), "count")
-    rounded = bw.plan(bw.ConstraintNetwork(rules, variables, [bw.Factor(variables[0], [0.5, 1])]), "count")
-    assert exact.operations == pytest.approx(70 * rounded.operations, rel=0.02)  # 1,458 bits, 21 for each prime
+    """Wide steps are quickest modulo primes, and a chain's in long integers."""
+    variables = bits(300)
+    rules = [
+        bw.Clause([(a, 1), (b, 1)]) for gap in range(1, 15) for a, b in zip(variables, variables[gap:], strict=False)
+    ]
+
+    def runs(rules):
+        exact, options = bw.ConstraintNetwork(rules, variables), {"order": variables}
+        rounded = bw.ConstraintNetwork(rules, variables, [bw.Factor(variables[0], [0.5, 1])])
+        return bw.plan(exact, "count", **options).operations / bw.plan(rounded, "count", **options).operations
+
+    assert runs(rules) > 2.9  # a rounded run, and at least two primes for 61 bits
+    assert runs(rules[:299]) == pytest.approx(2, rel=0.02)
 
 
 @pytest.mark.parametrize("query", [bw.count, bw.satisfiable, bw.solution, bw.solutions])

@@ -94,8 +94,8 @@ def test_too_little_memory_is_refused():
 @pytest.mark.parametrize(
     ("task", "more", "message"),
     [
-        ("mpe", {}, "'marginals' or 'probability'"),
-        ({"XRay": "yes"}, {}, "'marginals' or 'probability'"),
+        ("mpe", {}, "'probability' or 'count'"),
+        ({"XRay": "yes"}, {}, "'probability' or 'count'"),
         ("pr", {"variables": "Cancer"}, "no query variables"),
         ("mar", {"seed": -1}, "seed"),
         ("mar", {"samples": 0.5}, "samples"),

@@ -20,7 +20,9 @@ from bucketwise.engine.parameters import Parameters
 from bucketwise.engine.problems.problem import Question
 from bucketwise.queries.common import build_problem
 from bucketwise.queries.counting import count_problem
-from bucketwise.solvers import counting
+from bucketwise.solvers.formulas import counting
+from bucketwise.solvers.formulas.clausal import Clausal
+from bucketwise.solvers.formulas.jobs import Call
 
 ELIMINATING = {"parameters": Parameters(search=False)}
 
@@ -28,8 +30,8 @@ ELIMINATING = {"parameters": Parameters(search=False)}
 @pytest.fixture(autouse=True)
 def answers(monkeypatch):
     """What the native counter has answered, so that a test can tell that it was asked."""
-    seen, read = [], counting.Counting._outcome
-    monkeypatch.setattr(counting.Counting, "_outcome", lambda self, a: seen.append(a) or read(self, a))
+    seen, read = [], Call.answer
+    monkeypatch.setattr(Call, "answer", lambda self: (answer := read(self)) and (seen.append(answer) or answer))
     return seen
 
 
@@ -251,7 +253,7 @@ def test_search_takes_over_where_elimination_does_not_fit(threads, answers):
 
 def test_no_search_is_offered_where_zeros_cannot_pay():
     def offered(model):
-        return alone(counting.Counting, model, build_problem(model, None, Question())).accepts()
+        return alone(Clausal, model, build_problem(model, None, Question())).is_suited()
 
     dense = grid(60, 60)
     differ = [bw.Factor(factor.variables, 1 - np.eye(2)) for factor in dense.factors if len(factor.variables) == 2]
@@ -264,7 +266,7 @@ def test_an_unfinished_count_is_bracketed_and_leaves_no_thread():
     """The interval includes the variables that no constraint mentions."""
     board = queens(14)
     model = bw.ConstraintNetwork(board.constraints, [bw.Variable(f"free{number}", 10) for number in range(30)])
-    solver = alone(counting.Counting, model, count_problem(model), threads=2)
+    solver = alone(lambda shared: counting.Counting(Clausal(shared)), model, count_problem(model), threads=2)
     while solver.shared.bracket.lower == -math.inf:
         solver.step(0.02)
     assert solver.shared.answer is None

@@ -1,29 +1,31 @@
-"""A weighted model counter: search with propagation, clause learning and a cache of components."""
+"""Weighted formulas: counting by search or by a decision diagram, and listing and sampling their solutions."""
 
 from collections.abc import Sequence
-from enum import Enum
 
 from bucketwise.algebra.factors import Table
 from bucketwise.engine.parameters import Parameters
 
-class Goal(Enum):
-    WEIGHT = ...  # the sum, to rounding, and marginals
-    INTEGER = ...  # the sum of tables of whole numbers below 2^53, exactly
-    SOLUTION = ...  # an assignment that no table forbids
+class Wish:
+    """What is wanted of a sum. With `is_whole`, the tables hold whole numbers below 2^53 and the sum is exact."""
+
+    def __init__(self, is_whole: bool, draws: int, seed: int) -> None: ...
+    @property
+    def is_whole(self) -> bool: ...
 
 class Answer:
     @property
     def weight(self) -> tuple[float, int]:
         """A mantissa, and its power of two."""
     @property
-    def integer(self) -> bytes:
-        """Least significant first. For `Goal.SOLUTION`, it is 1 if there is one."""
+    def integer(self) -> int: ...
     @property
-    def marginals(self) -> list[float]:
-        """Of the asked variables, end to end. Empty where the sum is zero."""
+    def chances(self) -> tuple[Table, Table]:
+        """The probability of each entry of the asked tables, end to end: mantissas, and their powers of two."""
+    def take_states(self) -> Table:
+        """A row for each draw or solution. Call it once."""
     @property
-    def states(self) -> list[int]:
-        """The solution, by variable."""
+    def is_exact(self) -> bool:
+        """False for an estimate, and for a list that may go on."""
     @property
     def decisions(self) -> int:
         """How many components were branched on."""
@@ -37,7 +39,10 @@ class Counter:
     `literals` and `starts` are the arrays of normalised clauses, as in `models/clauses.py`.
 
     Assignments that differ only in the `hidden` variables count as one; a table over any of those holds only 0 and 1.
-    `memory` is in bytes.
+    `asked` lists tables in rising order, and `memory` is in bytes.
+
+    Call a method that gives an `Answer` on a thread of its own, between `begin` and `end`. It works only during
+    `run_until`, and gives None if it is cancelled or runs out of memory.
     """
 
     def __init__(
@@ -49,15 +54,21 @@ class Counter:
         literals: Table,
         starts: Table,
         asked: Sequence[int],
-        goal: Goal,
         memory: float,
         threads: int,
         parameters: Parameters,
     ) -> None: ...
-    def run(self) -> Answer | None:
-        """Call it once, on a thread of its own. It works only during `run_until`, and gives None if it is cancelled."""
+    def search(self, wish: Wish, /) -> Answer | None:
+        """Call it once, and no other method."""
+    def compile(self, wish: Wish, /) -> Answer | None:
+        """The same by a decision diagram. It also gives None where the formula does not suit one."""
+    def list(self, most: int, work: float, /) -> Answer | None:
+        """The next solutions: at most so many, and no more once it has one and has spent so much work."""
+    def sample(self, population: int, seed: int) -> Answer | None:
+        """One unbiased estimate of the sum, by stochastic enumeration."""
     def run_until(self, work: float, seconds: float, /) -> bool:
-        """Let `run` go on until `spent` reaches `work`, or until `end` is called. False if `seconds` pass first."""
+        """Let it go on until `spent` reaches `work`, or until `end` is called. False if `seconds` pass first."""
+    def begin(self) -> None: ...
     def end(self) -> None: ...
     def cancel(self) -> None: ...
     @property
@@ -65,4 +76,10 @@ class Counter:
         """Counted work, in the seconds of `cost_model.py`."""
     @property
     def log_bounds(self) -> tuple[float, float]:
-        """Natural logarithms of what has been counted so far, and of the sum if each entry were its table's largest."""
+        """Natural logarithms of bounds on the sum, from what has been counted so far."""
+    @property
+    def is_fault_tree(self) -> bool:
+        """Whether `compile` has found gates over weighted events, and little else."""
+    @property
+    def pivots(self) -> Sequence[int]:
+        """The variables on which the search branches first. Empty until its first round is over."""

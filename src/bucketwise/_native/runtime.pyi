@@ -80,3 +80,12 @@ class Enumeration:
     def __init__(self, run: Run, /) -> None: ...
     def take(self, count: int, /) -> Table:
         """The next `count`, a row each, or as many as are left."""
+
+def whole_value(
+    program: Program,
+    tables: Sources,
+    more_tables: Sequence[Table],
+    states: dict[int, int],
+    progress: Callable[[float], None] | None,
+) -> int:
+    """The exact value of a program whose tables hold whole numbers below 2^53. Its maxima are of zeros and ones."""

@@ -53,6 +53,11 @@ class Wide(NamedTuple):
             ratio: Table = np.ldexp(self.values, self.exponents - int(unit.exponent)) / unit.mantissa
         return np.minimum(ratio, LARGEST, out=ratio)
 
+    def divided(self, numbers: Table) -> Wide:
+        """Entry by entry, with zero where the divisor is."""
+        mantissas, exponents = np.frexp(numbers)
+        return Wide(self.values / np.where(numbers, mantissas, np.inf), self.exponents - exponents.astype(np.int64))
+
     def logarithms(self) -> Table:
         with np.errstate(divide="ignore"):
             return np.log(self.values) + self.exponents * LN_2

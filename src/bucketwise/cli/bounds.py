@@ -22,7 +22,7 @@ def bounded(request: Request, task: str, variables: list[str] | None = None) -> 
         request.model, task, request.evidence, variables=variables, i_bound=i_bound, **request.options
     )
     last = last_interval(intervals, lambda interval: _line(interval, request.model))
-    return interval_reply(last, has_assignment=task != "pr", model=request.model)
+    return interval_reply(last, has_assignment=task not in ("pr", "count"), model=request.model)
 
 
 def last_interval(intervals: Iterator[Any], line: Callable[[Any], str]) -> Any:

@@ -10,6 +10,7 @@ import bucketwise as bw
 from bucketwise.algebra.tabular import Sheet, assignment_sheet
 from bucketwise.cli.bounds import bounded, interval_reply
 from bucketwise.cli.command import BOUNDS, I_BOUND, PLAIN_QUESTION, Reply, argument, command, finite, printing_interval
+from bucketwise.cli.estimates import estimate_arguments, estimated, wants_estimate
 from bucketwise.cli.request import Request
 from bucketwise.errors import ImpossibleEvidence, QueryError
 
@@ -24,8 +25,12 @@ def optimize(request: Request) -> Reply:
     return Reply(lambda: {"cost": found.cost, **maximum, "assignment": found.assignment}, lambda: [found.sheet()])
 
 
-@command(*PLAIN_QUESTION)
+@command(*PLAIN_QUESTION, BOUNDS, I_BOUND, estimate_arguments)
 def count(request: Request) -> Reply:
+    if wants_estimate(request):
+        return estimated(request, "count", "count")
+    if request.args.bounds:
+        return bounded(request, "count")
     with printing_interval(request, partial(interval_reply, has_assignment=False)):
         found = bw.count(request.model, request.evidence, **request.options)
     return Reply(

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser
-from collections.abc import Mapping
-from contextlib import closing, suppress
 from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING
@@ -23,7 +20,8 @@ from bucketwise.cli.command import (
     printing_interval,
     query_arguments,
 )
-from bucketwise.cli.request import Request, note
+from bucketwise.cli.estimates import estimate_arguments, estimated, mar_text, wants_estimate
+from bucketwise.cli.request import Request
 from bucketwise.formats import uai_results
 from bucketwise.models.evidence import resolve
 
@@ -35,21 +33,10 @@ WITH_UAI = ("text", "json", "uai")
 COUNT = argument("-k", type=int, metavar="N", help="list the N most probable, with their posterior probabilities")
 
 
-def estimate_arguments(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("estimates")
-    group.add_argument(
-        "--estimate",
-        action="store_true",
-        help="if the exact answer is out of reach, sample until --time-limit (default: 10) or Ctrl-C",
-    )
-    group.add_argument("--seed", type=int, help="of the random numbers")
-    group.add_argument("--samples", type=int, metavar="N", help="stop after about N, so that --seed repeats exactly")
-
-
 @command(*QUESTION, BOUNDS, I_BOUND, estimate_arguments, formats=WITH_UAI)
 def pr(request: Request) -> Reply:
-    if _estimates(request):
-        return _estimated(request, "pr")
+    if wants_estimate(request):
+        return estimated(request, "pr", _weight_name(request))
     if request.args.bounds:
         return bounded(request, "pr")
     with printing_interval(request, partial(interval_reply, has_assignment=False)):
@@ -63,13 +50,13 @@ def pr(request: Request) -> Reply:
 
 @command(*QUESTION, query_arguments, estimate_arguments, formats=WITH_UAI)
 def mar(request: Request) -> Reply:
-    if _estimates(request):
-        return _estimated(request, "mar")
+    if wants_estimate(request):
+        return estimated(request, "mar", _weight_name(request))
     found = bw.marginals(request.model, request.evidence, variables=request.variables or None, **request.options)
     return Reply(
         lambda: {"log10": found.log10, "marginals": found.to_dict()},
         lambda: [found.sheet(), _weight_line(request, found.probability)],
-        lambda: _mar_text(found),
+        lambda: mar_text(found),
     )
 
 
@@ -137,46 +124,6 @@ def _weight_line(request: Request, weight: Probability) -> str:
 
 def _weight_name(request: Request) -> str:
     return "Z" if isinstance(request.model, bw.MarkovNetwork) else "P(evidence)"
-
-
-def _estimates(request: Request) -> bool:
-    args = request.args
-    if not args.estimate and (args.seed is not None or args.samples is not None):
-        raise bw.QueryError("--seed and --samples go with --estimate; an exact answer draws no samples")
-    if args.estimate and getattr(args, "bounds", False):
-        raise bw.QueryError("choose either --estimate or --bounds")
-    return bool(args.estimate)
-
-
-def _estimated(request: Request, task: str) -> Reply:
-    """The last estimate that the time limit, or Ctrl-C, allows."""
-    from bucketwise.queries.estimates import estimates
-
-    args, asked = request.args, (request.variables or None) if task == "mar" else None
-    results = estimates(request.model, task, request.evidence, asked, args.seed, args.samples, request.options)
-    found = next(results)
-    with closing(results), suppress(KeyboardInterrupt):
-        for found in results:  # noqa: B007
-            pass
-    weight = found.probability if task == "mar" else found
-    line = f"{_weight_name(request)} {'=' if weight.exact else '~'} {weight}"
-    if args.format == "uai" and not found.exact:
-        note(f"these are {'' if found.reliable else 'unreliable '}estimates. {line}")
-    fields = {"log10": finite(weight.log10), "exact": found.exact, "reliable": found.reliable, "samples": found.samples}
-    if task == "pr":
-        fields["standard_error"] = finite(found.standard_error)
-        return Reply(lambda: fields, lambda: [line], lambda: uai_results.pr_text(found.log10))
-
-    def json() -> dict[str, object]:
-        errors = {name: {s: finite(e) for s, e in table.items()} for name, table in found.standard_error.items()}
-        more = {"marginals": found.to_dict(), "standard_error": errors}
-        return fields | {"log10_standard_error": finite(weight.standard_error)} | more
-
-    return Reply(json, lambda: [found.sheet(), line], lambda: _mar_text(found))
-
-
-def _mar_text(found: Mapping[str, bw.Factor]) -> str:
-    return uai_results.mar_text([factor.values.tolist() for factor in found.values()])
 
 
 def _explained(found: Explanation) -> Reply:

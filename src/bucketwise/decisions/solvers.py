@@ -95,6 +95,7 @@ def searched(
     with Scheduler(shared, [search, *_bounds(shared)] if branches else [search]) as scheduler:
         try:
             scheduler.run(lambda bracket: f"{bracket.lower:.10g} <= expected utility <= {bracket.upper:.10g}")
+            scheduler.finish()
         except KeyboardInterrupt as interrupt:
             if branches and interval:
                 shared.ensure_bracket()

@@ -21,6 +21,9 @@ class CostModel:
     row_table: float = 12e-9  # the steps of one small table, in one row of a block of cases
     listed_state: float = 20e-9  # of an assignment that is decoded or drawn
     sorted_entry: float = 50e-9  # of a table of total utilities, added up and sorted for a risk profile
+    whole_step: float = 80e-9  # in long integers: starting a step,
+    whole_product: float = 10e-9  # each of its products,
+    whole_bit: float = 0.004e-9  # and each bit of the value, in each of those
     thread_scaling: float = 0.8  # threads share the memory bus, so n of them are as fast as n to this power
     # The time of a large step with these instructions, against the model of it.
     slowness: ClassVar = {"avx512": 0.85, "avx2": 1.3, "portable": 2.6}

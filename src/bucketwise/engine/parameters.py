@@ -36,7 +36,10 @@ class Parameters(NamedTuple):
     direct_sum: float = 0.02  # a plan that is no longer than this runs at once, without the scheduler
     direct_maximum: float = 0.005  # the same for best assignments, which a search's first bound often settles
     narrow_maximum: float = 0.005  # if the quickest order is longer than this, that search begins before any planning
+    narrow_formula: float = 2e-4  # the same for a formula, which the counter often settles in less time than planning
+    sparse_formula: float = 1.2  # with more tables for each variable than this, a long formula is taken to be wide
     polishing_share: float = 0.3  # for simplifying and ordering the problem after that
+    projected_polishing_share: float = 0.1  # the same under a projection, whose orders are seldom narrow
     elimination_share: float = 3.0  # so a search first gets a third of the time that elimination would take
     quick_elimination_share: float = 7.0  # where there is little to win, which is up to the next two
     quick_sum: float = 0.5
@@ -101,6 +104,12 @@ class Parameters(NamedTuple):
     component_memory: float = 0.3  # for the tables of components that are eliminated
     learned_memory: float = 0.1  # for learned clauses
     counter_thread_memory: float = 0.1  # for each thread's copy of the clauses
+    diagram_share: float = 0.5  # for building a decision diagram
+    diagrams_from: float = 0.003  # that begins after the search has had its share of this
+    diagram_patience: float = 0.03  # beyond this much work, its share falls as the work grows,
+    least_diagram_weight: float = 0.2  # down to this part of it
+    fault_tree_weight: float = 4.0  # but it is this many times as much where the formula resembles a fault tree
+    zero_derivatives: float = 2.0  # for the sums that derivatives by entries of zero need, where those are optional
     eager_counter: bool = False  # take any sum, and use threads and elimination however small it is
 
     # Bounds.
@@ -138,6 +147,7 @@ class Parameters(NamedTuple):
     least_exact_estimate: float = 0.05  # a run this short is made however few samples are asked for
     estimate_order_gain: float = 10.0  # as `most_order_gain`, where the sampler is waiting
     estimate_search_share: float = 0.15  # of the time, for the counter before the sampler
+    enumeration_share: float = 0.3  # of the time, for stochastic enumeration of a formula before the other samplers
     shortest_stage: float = 0.25  # a shorter stage of sampling would be all preparation
     stage_growth: float = 8.0
     proposal_orders_share: float = 0.15  # of a stage, for comparing orders

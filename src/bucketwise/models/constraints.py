@@ -287,6 +287,22 @@ class ConstraintNetwork(Lazy):
         return Ragged.of(lists)
 
     @cached_property
+    def compacted(self) -> tuple[ConstraintNetwork, int] | None:
+        """If nothing mentions most of a formula's variables: it without those, and how many of them are shown."""
+        if self._clauses is None:
+            return None
+        literals, is_used = self._clauses.items, np.zeros(len(self.sizes) + 1, bool)
+        is_used[np.abs(literals)] = is_used[[v + 1 for scope, _ in self.weight_tables for v in scope]] = True
+        numbers = np.cumsum(is_used, dtype=np.int32)
+        if not 0 < 2 * numbers[-1] < len(self.sizes):
+            return None
+        weights = [(tuple(int(numbers[v + 1]) - 1 for v in scope), table) for scope, table in self.weight_tables]
+        counted = np.fromiter(self.counted, np.intp) + 1
+        shown = (numbers[counted[is_used[counted]]] - 1).tolist()
+        clauses = self._clauses.with_items(np.sign(literals) * numbers[np.abs(literals)])
+        return self.wrap(int(numbers[-1]), clauses, weights, shown), len(counted) - len(shown)
+
+    @cached_property
     def factor_graph(self) -> FactorGraph:
         """The constraints as tables of zeros and ones, without the weights."""
         count, clauses = len(self.sizes), None

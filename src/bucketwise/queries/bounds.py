@@ -18,6 +18,7 @@ from bucketwise.errors import ImpossibleEvidence, QueryError, TooLarge
 from bucketwise.models.base import Model
 from bucketwise.models.evidence import Evidence
 from bucketwise.queries.common import as_network
+from bucketwise.queries.counting import rounded_count_problem
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.intervals import CostInterval, Interval, cost_interval, log_interval
 from bucketwise.queries.optimum import may_round
@@ -29,13 +30,13 @@ if TYPE_CHECKING:
 
 __all__ = ["CostInterval", "Interval", "bounds"]
 
-TASKS = ("pr", "mpe", "mmap", "optimize", "meu")
+TASKS = ("pr", "mpe", "mmap", "optimize", "count", "meu")
 
 
 @overload
 def bounds(
     model: Model,
-    task: Literal["pr", "probability", "mpe", "mmap", "marginal_map"] = ...,
+    task: Literal["pr", "probability", "mpe", "mmap", "marginal_map", "count"] = ...,
     evidence: Evidence = ...,
     *,
     variables: Names | None = ...,
@@ -88,7 +89,7 @@ def bounds(
 
     Args:
         model: The model that the query takes. For "pr", "mpe" and "mmap", a diagram follows its best policies.
-        task: "pr", "mpe", "mmap", "optimize" or "meu", or the name of that query's function.
+        task: "pr", "mpe", "mmap", "optimize", "count" or "meu", or the name of that query's function.
         evidence: As the query itself takes it.
         variables: For "mmap", those to maximise over.
         i_bound: Take the bound from weighted mini-buckets of at most this many variables, WMB(i), and stop there. The
@@ -99,7 +100,7 @@ def bounds(
         An iterator of `Interval`; for "optimize" of `CostInterval`, and for "meu" of `StrategyInterval`.
 
     Raises:
-        ImpossibleEvidence: There is no assignment to maximise over. For "pr", the last interval is zero instead.
+        ImpossibleEvidence: There is no assignment to maximise over. For "pr" and "count", the last interval is zero.
         QueryError: The task, a name, a state or an option does not fit the model.
         TooLarge: Mini-buckets of `i_bound` variables do not fit the memory limit or the time limit.
 
@@ -122,6 +123,8 @@ def bounds(
     if chosen.on_networks:
         model, evidence, options = as_network(model, evidence, options)
     problem, settings = chosen.problem_of(model, evidence, variables), resolve_options(model, options)
+    if chosen.command == "count":
+        return _interruptible(_count_intervals(model, evidence, settings, i_bound))
     intervals = _cost_intervals if chosen.command == "optimize" else _intervals
     return _interruptible(intervals(model, problem, settings, i_bound))
 
@@ -144,6 +147,14 @@ def _intervals(model: Any, problem: Problem, settings: Settings, i_bound: int | 
         if found.upper == -math.inf and problem.question.best:
             raise ImpossibleEvidence
         yield log_interval(model, problem, found, settings.budget.elapsed)
+
+
+def _count_intervals(model: Any, evidence: Evidence, settings: Settings, i_bound: int | None) -> Iterator[Interval]:
+    settings = replace(settings, budget=settings.budget.restarted())
+    problem, factor = rounded_count_problem(model, evidence)
+    for found in brackets(problem, settings, i_bound):
+        whole = found._replace(lower=found.lower + factor.log, upper=found.upper + factor.log)
+        yield log_interval(model, problem, whole, settings.budget.elapsed)
 
 
 def _cost_intervals(model: Any, problem: Problem, settings: Settings, i_bound: int | None) -> Iterator[CostInterval]:

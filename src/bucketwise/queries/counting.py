@@ -7,11 +7,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import total_ordering
+from itertools import chain
 from typing import Any, Unpack
 
+import numpy as np
+
 from bucketwise.algebra.scaled import Scaled, digits
+from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.options import Options, refuse_client, resolve_options
-from bucketwise.engine.planning.planner import plan
 from bucketwise.engine.problems.problem import MAX, Arithmetic, Problem, Question
 from bucketwise.errors import ImpossibleEvidence
 from bucketwise.models.base import labelled
@@ -21,6 +24,7 @@ from bucketwise.models.costs import all_whole
 from bucketwise.models.evidence import Evidence
 from bucketwise.queries.common import hard_findings, require, solved
 from bucketwise.queries.probability import Probability
+from bucketwise.solvers.solve import answer_or_plan
 
 HEAVIEST_EXACT = 2**51
 
@@ -100,8 +104,10 @@ def count(model: ConstraintNetwork, evidence: Evidence = None, **options: Unpack
     >>> count(example("map-colouring")), count(example("map-colouring"), {"SA": "red"}) == 6
     (Count(18), True)
     """
-    problem, free = _counted(model, evidence)
-    settings = resolve_options(model, options)
+    settings, absent = resolve_options(model, options), 0
+    if evidence is None and settings.order is None:
+        model, absent = model.compacted or (model, 0)
+    problem, free = _counted(model, evidence, absent)
     if problem.question.arithmetic is Arithmetic.INTEGERS:
         return Count.of(solved(model, problem, settings).value * free)
     weight = solved(model, problem, settings).value
@@ -112,23 +118,42 @@ def count_problem(model: ConstraintNetwork, evidence: Evidence = None) -> Proble
     return _counted(model, evidence)[0]
 
 
-def _counted(model: ConstraintNetwork, evidence: Evidence) -> tuple[Problem, int]:
-    """A problem, and the number of ways to assign the variables that nothing mentions, which it leaves out."""
+def rounded_count_problem(model: ConstraintNetwork, evidence: Evidence) -> tuple[Problem, Scaled]:
+    """For bounds and estimates: a sum of weights, and the factor by which the count is greater."""
+    problem, free = _counted(model, evidence)
+    question = problem.question._replace(arithmetic=Arithmetic.WEIGHTS, has_bounds=not model.is_projected, log_factor=0)
+    return problem._replace(question=question), Count.of(free).scaled
+
+
+def weighted_problem(model: ConstraintNetwork, evidence: Evidence) -> Problem:
+    """The sum of the weights of the solutions, as the projection tells them apart."""
     problem = satisfiability_problem(model, evidence)
+    for scope, table in model.weight_tables:
+        problem.findings.multiply(scope, table)
+    question = Question(MAX, tuple(sorted(model.counted))) if model.is_projected else Question()
+    return problem._replace(question=question._replace(has_bounds=False))
+
+
+def _counted(model: ConstraintNetwork, evidence: Evidence, absent: int = 0) -> tuple[Problem, int]:
+    """A problem, and the number of ways to assign the variables that nothing mentions, which it leaves out.
+
+    Those include `absent` more of two states, which the model lacks.
+    """
+    problem = weighted_problem(model, evidence)
     findings, sizes, counted = problem.findings, problem.model.sizes, model.counted
     weights = [table for _, table in model.weight_tables]
-    for scope, table in model.weight_tables:
-        findings.multiply(scope, table)
     whole = all_whole(weights) and all(table.max() < HEAVIEST_EXACT for table in distinct(weights))
 
-    unused = set(range(len(model.sizes))).difference(findings.states, *problem.model.scopes, *findings.scopes)
+    is_used = np.zeros(len(sizes) + len(findings.auxiliary_sizes), bool)
+    if clauses := problem.model.clauses:
+        is_used[np.abs(clauses.literals.items) - 1] = True
+    is_used[[*findings.states, *chain(*findings.scopes, *(() if clauses else problem.model.scopes))]] = True
+    unused = np.flatnonzero(~is_used[: len(model.sizes)]).tolist()
     findings.states.update(dict.fromkeys(unused, 0))
-    free = math.prod(size**times for size, times in Counter(sizes[v] for v in unused if v in counted).items())
+    free = math.prod(size**times for size, times in Counter(sizes[v] for v in unused if v in counted).items()) << absent
 
-    question = Question(arithmetic=Arithmetic.INTEGERS if whole else Arithmetic.WEIGHTS, has_bounds=False)
-    if model.is_projected:
-        question = question._replace(inner=MAX, outer=tuple(sorted(counted)))
-    return problem._replace(question=question._replace(log_factor=math.log(free))), free
+    arithmetic = Arithmetic.INTEGERS if whole else Arithmetic.WEIGHTS
+    return problem._replace(question=problem.question._replace(arithmetic=arithmetic, log_factor=math.log(free))), free
 
 
 def satisfiable(model: ConstraintNetwork, evidence: Evidence = None, **options: Unpack[Options]) -> bool:
@@ -186,7 +211,7 @@ def solution_problem(model: ConstraintNetwork, evidence: Evidence = None) -> Pro
 def solutions(
     model: ConstraintNetwork, evidence: Evidence = None, **options: Unpack[Options]
 ) -> Iterator[dict[str, str]]:
-    """Every solution, one by one and without backtracking. Under a projection, each lists the variables shown.
+    """Every solution, one by one. Under a projection, each lists the variables shown.
 
     Args:
         model: A constraint network, such as a CNF file gives.
@@ -197,7 +222,7 @@ def solutions(
         An iterator of `{variable: state}`. The time limit applies to the wait for each.
 
     Raises:
-        TooLarge: Elimination does not fit the limits.
+        TooLarge: Neither elimination nor search finds the next within the limits.
 
     >>> from bucketwise import example
     >>> sorted(found["T"] for found in solutions(example("map-colouring"), {"WA": "red", "NT": "green"}))
@@ -207,7 +232,8 @@ def solutions(
 
     problem, settings = solutions_problem(model, evidence), resolve_options(model, options)
     refuse_client(settings, "solutions are listed one by one")
-    rows = assignments(problem, plan(problem, settings), settings)
+    found = answer_or_plan(problem, settings)
+    rows = found.solutions if isinstance(found, Outcome) else assignments(problem, found, settings)
     shown, observed = model.indices(model.names if model.shown is None else model.shown), problem.findings.states
     return (labelled(model, shown, states, observed) for states in rows)
 

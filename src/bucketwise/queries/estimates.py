@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
@@ -16,7 +16,7 @@ from bucketwise.algebra.scaled import ZERO, Scaled
 from bucketwise.algebra.tabular import Sheet
 from bucketwise.algebra.variables import Names, names_of
 from bucketwise.caching import cached_property
-from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.execution.outcome import NOTHING, Outcome
 from bucketwise.engine.options import Options, Settings, refuse_client, resolve_options
 from bucketwise.engine.parameters import DEFAULTS
 from bucketwise.engine.problems.problem import Problem, Question
@@ -24,26 +24,28 @@ from bucketwise.errors import QueryError
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
 from bucketwise.queries.common import as_network, build_problem
+from bucketwise.queries.counting import rounded_count_problem
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.marginals import Marginals, marginals_problem
 from bucketwise.queries.probability import Probability
 from bucketwise.solvers.sampling.solver import estimated
 
 if TYPE_CHECKING:
+    from bucketwise.models.constraints import ConstraintNetwork
     from bucketwise.models.diagrams import InfluenceDiagram
 
-WANTS_MARGINALS = {"probability": False, "pr": False, "marginals": True, "mar": True}
+WANTS_MARGINALS = {"probability": False, "pr": False, "count": False, "marginals": True, "mar": True}
 TOO_UNEVEN = "the samples are too uneven to tell the error"
 
 
 @dataclass(frozen=True, repr=False)
 class Estimate:
-    """An estimate of P(evidence), or of a Markov network's partition function.
+    """An estimate of P(evidence), of a Markov network's partition function, or of a count.
 
     Attributes:
         log10: Of the estimate, at any magnitude. `value` is the estimate itself, rounded to a float's range.
         standard_error: Of `log10`. It is 0 if the value is exact, and infinite if it cannot be told.
-        exact: Whether the value is the one that `probability` gives.
+        exact: Whether the value is the one that `probability` or `count` gives, to rounding.
         reliable: False where the error cannot be told. The value is then likely too low.
         samples: How many particles the estimate rests on.
     """
@@ -64,7 +66,7 @@ class Estimate:
 
     @property
     def exact(self) -> bool:
-        """Whether the value is the one that `probability` gives."""
+        """Whether the value is the one that `probability` or `count` gives, to rounding."""
         return self.standard_error == 0
 
     @property
@@ -162,8 +164,8 @@ def estimate(
 ) -> EstimatedMarginals: ...
 @overload
 def estimate(
-    model: Network | InfluenceDiagram,
-    task: Literal["probability", "pr"],
+    model: Network | InfluenceDiagram | ConstraintNetwork,
+    task: Literal["probability", "pr", "count"],
     evidence: Evidence = ...,
     *,
     variables: Names | None = ...,
@@ -173,7 +175,7 @@ def estimate(
 ) -> Estimate: ...
 @overload
 def estimate(
-    model: Network | InfluenceDiagram,
+    model: Network | InfluenceDiagram | ConstraintNetwork,
     task: str,
     evidence: Evidence = ...,
     *,
@@ -183,7 +185,7 @@ def estimate(
     **options: Unpack[Options],
 ) -> Estimate | EstimatedMarginals: ...
 def estimate(
-    model: Network | InfluenceDiagram,
+    model: Network | InfluenceDiagram | ConstraintNetwork,
     task: str = "marginals",
     evidence: Evidence = None,
     *,
@@ -192,14 +194,16 @@ def estimate(
     samples: int | None = None,
     **options: Unpack[Options],
 ) -> Any:
-    """P(evidence) or the marginals: exact where that is within reach, and otherwise estimated until the time is up.
+    """P(evidence), the marginals or a count: exact where that is within reach, or else estimated until the time is up.
 
-    The estimates come from sequential Monte Carlo, guided by weighted mini-buckets or annealed. Two standard errors
-    cover the truth about 95% of the time. Where the weights are too uneven to tell, `reliable` is False.
+    The estimates come from sequential Monte Carlo, guided by weighted mini-buckets, annealed, or steered by a
+    satisfiability solver. Two standard errors cover the truth about 95% of the time. Where the weights are too uneven
+    to tell, `reliable` is False.
 
     Args:
-        model: A Bayesian or Markov network, or an influence diagram whose best policies can be found exactly.
-        task: "marginals" or "probability", or their commands' names, "mar" and "pr".
+        model: A Bayesian or Markov network, or an influence diagram whose best policies can be found exactly. For
+            "count", a constraint network.
+        task: "marginals", "probability" or "count". The commands' names "mar" and "pr" will do too.
         evidence: As for `marginals`.
         variables: Those whose marginals are wanted. By default, all.
         seed: Of the random numbers. How many are drawn in the time still varies, unless `samples` is given.
@@ -207,8 +211,8 @@ def estimate(
         options: See `Options`. Without `samples`, `time_limit` is 10 seconds by default.
 
     Returns:
-        An `Estimate` for "probability", and `EstimatedMarginals` for "marginals". Each has `standard_error`, `exact`
-        and `reliable`.
+        An `Estimate` for "probability" and "count", and `EstimatedMarginals` for "marginals". Each has
+        `standard_error`, `exact` and `reliable`.
 
     Raises:
         ImpossibleEvidence: Marginals are wanted, and the evidence is proved to have probability zero.
@@ -244,6 +248,11 @@ def estimates(
     network, evidence, options = as_network(model, evidence, options, variables if wants_marginals else ())
     settings = resolve_options(network, options)
     refuse_client(settings, "an estimate is made in this process")
+    if hyphenated(task) == "count":
+        problem, factor = rounded_count_problem(network, evidence)
+        for found, _, _ in _answers(problem, settings, seed, samples, counts=True):
+            yield replace(found, scaled=found.scaled.times(factor))
+        return
     problem = (
         marginals_problem(network, evidence, variables)
         if wants_marginals
@@ -266,10 +275,10 @@ def estimates(
 def _check(task: object, variables: Names | None, seed: object, samples: object) -> None:
     if not isinstance(task, str) or hyphenated(task) not in WANTS_MARGINALS:
         raise QueryError(
-            f"the task of an estimate is 'marginals' or 'probability', not {task!r}; for others try bounds"
+            f"the task of an estimate is 'marginals', 'probability' or 'count', not {task!r}; for others try bounds"
         )
     if variables is not None and not WANTS_MARGINALS[hyphenated(task)]:
-        raise QueryError("pr takes no query variables")
+        raise QueryError(f"{'count' if hyphenated(task) == 'count' else 'pr'} takes no query variables")
     if seed is not None and not (isinstance(seed, Integral) and int(seed) >= 0):
         raise QueryError(f"the seed must be a whole number from 0 up, not {seed!r}")
     if samples is not None and not (isinstance(samples, Integral) and 1 <= int(samples) <= 10**15):
@@ -277,16 +286,16 @@ def _check(task: object, variables: Names | None, seed: object, samples: object)
 
 
 def _answers(
-    problem: Problem, settings: Settings, seed: int | None, samples: int | None
+    problem: Problem, settings: Settings, seed: int | None, samples: int | None, counts: bool = False
 ) -> Iterator[tuple[Estimate, Table, Table]]:
     """The sum, the marginals and their errors, as they improve."""
-    for found in estimated(problem, settings, seed, samples):
+    for found in estimated(problem, settings, seed, samples, counts):
         if isinstance(found, Outcome):
             yield Estimate(found.value), found.marginals, np.zeros(len(found.marginals))
             return
-        summary, (places, known) = found[0], found[1].marginal_entries
-        entries, errors = (
-            np.where(places >= 0, summary.marginals, known),
-            np.where(places >= 0, summary.marginal_errors, 0),
-        )
+        (summary, target), entries, errors = found, NOTHING, NOTHING
+        if target and target.asks_marginals:
+            places, known = target.marginal_entries
+            entries = np.where(places >= 0, summary.marginals, known)
+            errors = np.where(places >= 0, summary.marginal_errors, 0)
         yield Estimate(Scaled.exp(summary.log), summary.log_error / math.log(10), summary.samples), entries, errors

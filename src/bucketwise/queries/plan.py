@@ -25,7 +25,7 @@ from bucketwise.queries.decisions.networks import needs_policies
 from bucketwise.queries.tasks import ROW_TASKS, Task, task_named
 from bucketwise.solvers.branch_and_bound import BranchAndBound
 from bucketwise.solvers.shared import SharedProblem
-from bucketwise.solvers.solve import is_searched, search_for
+from bucketwise.solvers.solve import is_searched, searches_for
 
 ASK_ONLY_THEIR_VARIABLES = ("mar", "posterior", "joint", "mmap", "explanations")
 
@@ -103,7 +103,7 @@ def _diagram_forecast(
 def forecast_of(problem: Problem, settings: Settings) -> Forecast:
     problem = with_settled_rules(problem)
     if wide_noisy_max(problem, settings.parameters.widest_plain_noisy_max) and isinstance(
-        search := search_for(_unplanned(problem, settings)), BranchAndBound
+        search := next(iter(searches_for(_unplanned(problem, settings))), None), BranchAndBound
     ):
         # The search has no forecast, so the figures are those of the tables beside its noisy-ORs.
         draft = planner.ordered(problem, search.reduced, settings)

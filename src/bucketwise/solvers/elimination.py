@@ -52,9 +52,11 @@ class Elimination(Solver[SharedProblem]):
     def due(self) -> float:
         """What it has spent on planning is not held against it. Before a deadline it is called while it still fits."""
         seconds, parameters, budget = self.forecast(), self.parameters, self.budget
-        is_best = self.shared.problem.question.best
-        if is_best and self.shared.draft.is_rough:
-            return seconds / parameters.polishing_share
+        question, is_best = self.shared.problem.question, self.shared.problem.question.best
+        if self.shared.draft.is_rough and (is_best or self.shared.problem.model.clauses):
+            return seconds / (
+                parameters.projected_polishing_share if question.is_projected else parameters.polishing_share
+            )
         little = parameters.quick_maximum if is_best else parameters.quick_sum
         whole = seconds * self._runs()
         due = whole / (parameters.elimination_share if whole > little else parameters.quick_elimination_share)
@@ -92,7 +94,10 @@ class Elimination(Solver[SharedProblem]):
 
     def _runs(self) -> float:
         """Until a count is rounded, a guess at its runs: the geometric mean of the fewest and the most it can need."""
-        return 1.0 if self._rounded is not None or self.shared.draft.is_rough else sqrt(most_runs(self.shared.problem))
+        problem, plan = self.shared.problem, self.shared.draft.plan
+        if self._rounded is not None or self.shared.draft.is_rough:
+            return 1.0
+        return sqrt(most_runs(problem, plan))
 
     def _is_planned(self) -> bool:
         return self._plan is not None and self._plan is self.shared.draft.plan

@@ -147,6 +147,7 @@ class Scheduler:
     def __init__(self, shared: Shared[Any, Any], solvers: Sequence[Solver[Any]], anytime: bool = False) -> None:
         self.shared, self.solvers, self.anytime = shared, list(solvers), anytime
         self.final: Solver[Any] | None = None  # the one that has begun its final step
+        self.is_at_final = False  # whether `run` has stopped before one
         for solver in solvers:
             if solver.memory:
                 room = solver.budget.memory - min(shared.held, solver.budget.memory / 2)
@@ -165,6 +166,7 @@ class Scheduler:
             solver, work = chosen
             if solver.is_final():
                 if until_final:
+                    self.is_at_final = True
                     return
                 for other in self.solvers:
                     if other is not solver and other.rank <= solver.rank:
@@ -190,7 +192,7 @@ class Scheduler:
         solver.budget.spend(COSTS.turn)
 
     def run(self, describe: Callable[[Bracket[Any]], str]) -> None:
-        """Take all turns, and tell whoever watches. In a terminal, a long search shows its bracket as described."""
+        """Take all turns before a final step, and tell whoever watches. A terminal shows the bracket as described."""
         report, clock = self.shared.settings.progress, self.shared.clock
         is_shown = is_terminal() if report is None else report is True
         with status_line() as show:
@@ -201,6 +203,9 @@ class Scheduler:
                     report(min(clock.elapsed / clock.seconds, 1.0) if clock.seconds > 0 else 1.0)
         if self.shared.answer is not None and callable(report):
             report(1.0)
+
+    def finish(self) -> None:
+        """Take the turns that are left."""
         for _ in self.turns():
             pass
 

@@ -30,8 +30,9 @@ class SharedProblem(Shared[States, Outcome]):
         refusal: Of the draft as it is, if it has no plan within the limits.
     """
 
-    def __init__(self, problem: Problem, draft: Draft, settings: Settings) -> None:
+    def __init__(self, problem: Problem, draft: Draft, settings: Settings, seed: int = 0) -> None:
         super().__init__(settings, problem.log_ceiling())
+        self.seed = seed  # of its draws
         self.problem, self.reduced, self.draft = problem, draft.reduced, draft
         self.held = PLANNED_TABLE_BYTES * len(draft.reduced.scopes)
         self.live: dict[int, list[int]] = {}

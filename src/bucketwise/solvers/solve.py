@@ -14,6 +14,7 @@ from bucketwise.engine.execution.running import eliminated, most_runs
 from bucketwise.engine.options import Settings
 from bucketwise.engine.planning.forecast import Refusal, bytes_text, seconds_text
 from bucketwise.engine.planning.planner import (
+    ENTRIES_FOR_TABLE,
     Draft,
     cached_plan,
     completed,
@@ -29,6 +30,7 @@ from bucketwise.engine.problems.reduced import INNER, ReducedProblem, select
 from bucketwise.errors import OutOfTime, TooLarge, Unprovable
 
 if TYPE_CHECKING:
+    from bucketwise.solvers.formulas.clausal import Clausal
     from bucketwise.solvers.scheduler import Bracket, Solver
     from bucketwise.solvers.shared import SharedProblem, States
 
@@ -48,23 +50,47 @@ def solve(
     found = plan if isinstance(plan, Draft) else quick_plan(problem, settings, plan)
     if isinstance(found, Plan):
         return eliminated(problem, found, settings)
-    from bucketwise.solvers.scheduler import Scheduler
     from bucketwise.solvers.shared import SharedProblem
 
     shared = SharedProblem(problem, found, settings)
+    _schedule(shared, interval, True)
+    assert shared.answer
+    return shared.answer
+
+
+def answer_or_plan(problem: Problem, settings: Settings, seed: int = 0) -> Outcome | Plan:
+    """The same for a caller that runs a plan in its own way: a search's answer, or the plan if elimination wins."""
+    if isinstance(found := quick_plan(problem, settings), Plan):
+        return found
+    from bucketwise.solvers.shared import SharedProblem
+
+    shared = SharedProblem(problem, found, settings, seed)
+    _schedule(shared, None, False)
+    result = shared.answer or shared.draft.plan
+    assert result
+    return result
+
+
+def _schedule(shared: SharedProblem, interval: Callable[[Bracket[States]], Any] | None, eliminates: bool) -> None:
+    """Gives turns until there is an answer or, unless it `eliminates`, until elimination is about to run."""
+    from bucketwise.solvers.scheduler import Scheduler
+
     solvers = solvers_for(shared)
     interval = interval if len(solvers) > 1 else None  # elimination alone leaves none
     with Scheduler(shared, solvers) as scheduler:
         try:
             scheduler.run(shared.describe)
+            if scheduler.is_at_final and not eliminates:
+                return
+            scheduler.finish()
         except KeyboardInterrupt as interrupt:
             if interval:
                 vars(interrupt)["interval"] = interval(shared.bracket)
             raise
     if shared.answer is not None:
-        return shared.answer
+        return
     if last := scheduler.final or (solvers[0] if len(solvers) == 1 else None):
-        error = shared.refusal.error(settings.budget) if shared.refusal else last.failure or OutOfTime()
+        error = shared.refusal.error(shared.settings.budget) if shared.refusal else last.failure or OutOfTime()
     else:
         error = _stopped(shared, solvers[0].failure)
     error.interval = interval and interval(shared.bracket)
@@ -103,7 +129,13 @@ def _is_for_search(problem: Problem, reduced: ReducedProblem, settings: Settings
     if not _may_search(problem, settings):
         return False
     if problem.model.clauses:
-        return COSTS.planned_table * len(problem.model.scopes) > parameters.direct_sum
+        # A projection, or a long formula that is not sparse, seldom has a narrow order.
+        tables = len(reduced.scopes)
+        is_long = COSTS.planned_table * tables > parameters.direct_sum
+        if is_long and tables > parameters.sparse_formula * len(problem.model.sizes):
+            return True
+        most = max(parameters.narrow_formula / COSTS.entry, ENTRIES_FOR_TABLE * tables)
+        return (is_long or question.is_projected) and not is_narrow(reduced.graph(), most)
     if wide_noisy_max(problem, parameters.widest_plain_noisy_max):
         return True
     if not question.best or _has_sums(question, reduced) or question.repeated or parameters.simplify is not None:
@@ -124,25 +156,38 @@ def _is_maximum_of_sums(shared: SharedProblem) -> bool:
 
 def is_searched(shared: SharedProblem) -> bool:
     """Whether any method but elimination could give the answer."""
-    return _is_maximum_of_sums(shared) or search_for(shared) is not None
+    return _is_maximum_of_sums(shared) or bool(searches_for(shared))
 
 
-def search_for(shared: SharedProblem) -> Solver[SharedProblem] | None:
-    """The exact search that accepts the problem, if any does. The counter comes first, since it learns clauses."""
+def formula_of(shared: SharedProblem) -> Clausal | None:
+    """The problem as a formula, if it suits one."""
+    from bucketwise.solvers.formulas.clausal import Clausal
+
+    return (
+        clausal if _may_search(shared.problem, shared.settings) and (clausal := Clausal(shared)).is_suited() else None
+    )
+
+
+def searches_for(shared: SharedProblem) -> list[Solver[SharedProblem]]:
+    """The exact searches that accept the problem. Those for formulas come first, since they learn clauses."""
     if not _may_search(shared.problem, shared.settings):
-        return None
-    from bucketwise.solvers.branch_and_bound import BranchAndBound
-    from bucketwise.solvers.counting import Counting
+        return []
+    if clausal := formula_of(shared):
+        from bucketwise.solvers.formulas.counting import Compiling, Counting
+        from bucketwise.solvers.formulas.satisfying import Satisfying
 
-    return next((solver for kind in (Counting, BranchAndBound) if (solver := kind(shared)).accepts()), None)
+        return [solver for kind in (Counting, Compiling, Satisfying) if (solver := kind(clausal)).accepts()]
+    from bucketwise.solvers.branch_and_bound import BranchAndBound
+
+    return [search] if (search := BranchAndBound(shared)).accepts() else []
 
 
 def solvers_for(shared: SharedProblem, anytime: bool = False) -> list[Solver[SharedProblem]]:
     """Every solver that accepts the problem. Where elimination is the only way to an exact answer, it is alone."""
     from bucketwise.solvers.elimination import Elimination
 
-    parameters, search = shared.settings.parameters, search_for(shared)
-    solvers = [search] if search else []
+    parameters, searches = shared.settings.parameters, searches_for(shared)
+    solvers, search = list(searches), next(iter(searches), None)
     if _may_search(shared.problem, shared.settings) and wide_noisy_max(shared.problem, parameters.narrow_noisy_max):
         from bucketwise.solvers.rounded_sums import RoundedSums
 
@@ -154,6 +199,7 @@ def solvers_for(shared: SharedProblem, anytime: bool = False) -> list[Solver[Sha
     from bucketwise.solvers.branch_and_bound import BranchAndBound
     from bucketwise.solvers.companions import WideAndOrSearch, companions
     from bucketwise.solvers.conditioning import spare_bounds, sum_bounds
+    from bucketwise.solvers.mini_buckets import GrowingMiniBuckets
     from bucketwise.solvers.reordering import Narrowing, Reordering
 
     solvers += [Elimination(shared, parameters.most_order_gain), Reordering(shared)]
@@ -163,7 +209,9 @@ def solvers_for(shared: SharedProblem, anytime: bool = False) -> list[Solver[Sha
     elif shared.problem.question.is_bounded:
         solvers += sum_bounds(shared, is_maximum)
         solvers += [WideAndOrSearch(shared)] if is_maximum else []
-    return [solver for solver in solvers if solver is search or solver.accepts()]
+    elif anytime:  # a projected sum, which has no largest term to start from
+        solvers.append(GrowingMiniBuckets(shared))
+    return [solver for solver in solvers if solver in searches or solver.accepts()]
 
 
 def _stopped(shared: SharedProblem, failure: TooLarge | None) -> TooLarge:

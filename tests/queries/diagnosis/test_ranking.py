@@ -10,7 +10,7 @@ from routes import ROUTES, route
 from strategies import grid, random_evidence, random_names, random_network, randoms
 
 import bucketwise as bw
-from bucketwise.engine.execution import series
+from bucketwise.solvers import series
 
 
 def mutual_information(model, target, name, evidence):

@@ -1,16 +1,20 @@
-"""Exact counts: one rounded run gives the leading bits, and runs modulo some primes give the rest."""
+"""Exact counts: one rounded run gives the leading bits, and runs modulo some primes give the rest.
+
+A count of very many digits takes one run in long integers instead.
+"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import replace
 
+from bucketwise._native.runtime import whole_value
 from bucketwise.algebra.scaled import Scaled
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution import progress
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.execution.residues import each_prime, from_residues, prime_count, primes_for
-from bucketwise.engine.execution.running import execute
+from bucketwise.engine.execution.running import execute, whole_seconds
 from bucketwise.engine.options import Settings
 from bucketwise.engine.planning.forecast import Forecast, forecast, in_turn, require_time_left
 from bucketwise.engine.planning.plans import Plan
@@ -18,6 +22,7 @@ from bucketwise.engine.problems.problem import SUM, Problem
 
 # This many leading bits of the rounded run are relied on; about 40 are right.
 TRUSTED_BITS = 16
+NUMBER_BYTES = 56  # of a long integer, beside its digits
 
 
 def rounded_value(problem: Problem, plan: Plan, settings: Settings) -> Scaled:
@@ -29,7 +34,8 @@ def rounded_value(problem: Problem, plan: Plan, settings: Settings) -> Scaled:
 
 def residues_forecast(plan: Plan, rounded: Scaled, settings: Settings) -> Forecast:
     """The cost of the runs that must follow the rounded one."""
-    return _repeated(plan, _prime_count(rounded.exponent if rounded else 0), settings)
+    bits = rounded.exponent if rounded else 0
+    return _whole_forecast(plan, bits, settings) or _repeated(plan, _prime_count(bits), settings)
 
 
 def exact_outcome(problem: Problem, plan: Plan, settings: Settings, rounded: Scaled | None = None) -> Outcome:
@@ -37,6 +43,13 @@ def exact_outcome(problem: Problem, plan: Plan, settings: Settings, rounded: Sca
     rounded = rounded_value(problem, plan, settings) if rounded is None else rounded
     if not rounded or rounded.exponent <= TRUSTED_BITS:
         return Outcome(round(float(rounded)))
+    if (whole := _whole_forecast(plan, rounded.exponent, settings)) is not None:
+        reduced = plan.reduced
+        require_time_left(whole, settings)
+        settings.budget.spend(whole.estimated_seconds)
+        with progress.reporting(settings, whole.estimated_seconds) as report:
+            sources, more_tables = (reduced.base or problem.model).sources, reduced.more_tables(problem)
+            return Outcome(whole_value(plan.program, sources, more_tables, reduced.states(problem), report))
     primes = primes_for(int(rounded.exponent) - TRUSTED_BITS + 2)
     runs = each_prime(primes, _repeated(plan, len(primes), settings), settings)
     value = from_residues(primes, [execute(problem, plan, settings, part, prime).value for prime, part in runs])
@@ -54,7 +67,22 @@ def exact_forecast(problem: Problem, plan: Plan, settings: Settings) -> Forecast
         summed = (v for v, level in enumerate(reduced.levels) if level >= 0 and reduced.operators[level] is SUM)
         bits = sum(math.log2(reduced.sizes[variable]) for variable in summed)
         bits += sum(math.log2(table.max() or 1) for table in reduced.tables(problem)) + 1
-    return replace(_repeated(plan, 1 + _prime_count(bits), settings), fits=True)
+    whole = _whole_forecast(plan, bits, settings)
+    if whole is None:
+        return replace(_repeated(plan, 1 + _prime_count(bits), settings), fits=True)
+    seconds = plan.forecast.estimated_seconds + whole.estimated_seconds
+    return replace(whole, operations=2 * whole.operations, estimated_seconds=seconds, fits=True)
+
+
+def _whole_forecast(plan: Plan, bits: float, settings: Settings) -> Forecast | None:
+    """The cost of one run in long integers, if it fits and beats the runs modulo primes, as with small steps."""
+    cost, seconds = plan.forecast, whole_seconds(plan, bits)
+    if bits <= TRUSTED_BITS or seconds >= _prime_count(bits) * cost.estimated_seconds:
+        return None
+    peak = cost.peak_bytes + int(plan.program.peak_bytes / 8 * (NUMBER_BYTES + bits / 4))
+    if peak > settings.budget.memory:
+        return None
+    return replace(cost, peak_bytes=peak, estimated_seconds=seconds, fits=seconds <= settings.budget.limit)
 
 
 def _prime_count(bits: float) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ class Outcome:
     marginals: Table = NOTHING  # of the question's unobserved variables, end to end
     with_observed = False  # whether `marginals` has the observed variables too, which saves a small query time
     derivatives = Wide(NOTHING, 0)  # by the question's tables, end to end; set also where the value is zero
+    lacks_zeros = False  # whether the derivatives by entries of 0, and by tables of only 0 and 1, are left at zero
+    solutions: Iterable[list[int]] = ()  # where a search lists them: a state for each variable
     assignments: Table = NOTHING  # a row of states for each of the best; only the outer variables' are valid
     gaps: list[float] | None = None  # the natural logarithm of each one's value over the first's, or the score less it
     draws: Table = NOTHING  # a column of states for each; observed and barren variables' are not valid
@@ -46,6 +49,7 @@ def added(one: Outcome, other: Outcome) -> Outcome:
     """The outcome of the sum of two slices, which it uses up."""
     if one.derivatives.values.size:
         one.derivatives = other.derivatives = one.derivatives.plus(other.derivatives)
+        one.lacks_zeros = other.lacks_zeros = one.lacks_zeros or other.lacks_zeros
     if not (one.possible and other.possible):
         return one if one.possible else other
     if isinstance(one.value, int):

@@ -3,24 +3,38 @@
 from __future__ import annotations
 
 from functools import reduce
+from math import inf
 
 from bucketwise.algebra.scaled import Scaled
+from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution import progress
 from bucketwise.engine.execution.native import NativeExecutor, first_domain
 from bucketwise.engine.execution.outcome import Outcome, multiplied
 from bucketwise.engine.execution.progress import Report
 from bucketwise.engine.execution.reading import run_plan
+from bucketwise.engine.execution.residues import PRIME_BITS
 from bucketwise.engine.options import Settings
 from bucketwise.engine.planning.forecast import require_time_left
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Arithmetic, Problem
 
-PRIME_VARIABLES = 20  # a count needs one more run for about this many more variables, at most
+
+def most_runs(problem: Problem, plan: Plan | None = None) -> float:
+    """How many times as long as one run of the problem's plan `eliminated` may take, if its variables are binary."""
+    if problem.question.arithmetic is not Arithmetic.INTEGERS:
+        return 1
+    bits = len(problem.model.sizes)
+    runs = bits / PRIME_BITS
+    return 1 + (min(runs, whole_seconds(plan, bits) / plan.forecast.estimated_seconds) if plan else runs)
 
 
-def most_runs(problem: Problem) -> float:
-    """How many times `eliminated` may have to run the problem's plan."""
-    return 1 + len(problem.model.sizes) / PRIME_VARIABLES if problem.question.arithmetic is Arithmetic.INTEGERS else 1
+def whole_seconds(plan: Plan, bits: float) -> float:
+    """Of one run in long integers, for a value of so many bits."""
+    if plan.parts or plan.cutset:
+        return inf
+    return COSTS.whole_step * len(plan.program) + plan.forecast.operations * (
+        COSTS.whole_product + COSTS.whole_bit * bits
+    )
 
 
 def eliminated(problem: Problem, plan: Plan, settings: Settings, rounded: Scaled | None = None) -> Outcome:

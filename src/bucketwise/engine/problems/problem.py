@@ -50,6 +50,7 @@ class Question(NamedTuple):
 
     marginals: Sequence[int] = ()
     derivatives: Sequence[int] = ()  # of the value, by these tables: the model's, and then the findings'
+    needs_zeros: bool = True  # False if a search may leave out the derivatives by entries of 0, which cost it most
     best: int = 0  # how many assignments of the `outer` variables to decode, best first
     draws: int = 0  # how many assignments to sample, of all variables but the barren ones
     listed: bool = False  # whether to enumerate the assignments of the summed variables whose value is not zero
@@ -85,6 +86,11 @@ class Question(NamedTuple):
     def is_plain(self) -> bool:
         """Whether it has at most two blocks, under the exact bucket rule of a semiring that the kernels have."""
         return not (self.between or self.messages or self.mini_buckets or self.on_arrays or self.rule)
+
+    @property
+    def is_projected(self) -> bool:
+        """Whether it sums over the outer variables, and asks of the others only that they have some assignment."""
+        return self.inner is MAX and bool(self.outer) and not self.messages
 
     @property
     def is_bounded(self) -> bool:

@@ -15,7 +15,6 @@ from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Name, Names
 from bucketwise.caching import cached_property
 from bucketwise.engine.cost_model import COSTS
-from bucketwise.engine.execution.series import solve_each
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning.planner import plan
 from bucketwise.engine.problems.problem import Problem, Question
@@ -28,6 +27,7 @@ from bucketwise.queries.findings import Finding, findings_of, together, withdraw
 from bucketwise.queries.limits import require_time
 from bucketwise.queries.marginals import marginals, marginals_problem
 from bucketwise.queries.posterior import joint_problem, posterior
+from bucketwise.solvers.series import solve_each
 
 
 @dataclass(eq=False, repr=False)

@@ -12,7 +12,6 @@ import numpy as np
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Names
-from bucketwise.engine.execution.series import solve_each
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.models.base import Model
@@ -24,6 +23,7 @@ from bucketwise.queries.diagnosis.ranking import NEGLIGIBLE, Ranking, deviations
 from bucketwise.queries.diagnosis.roles import Faults, Roles, abnormal_states, roles_of
 from bucketwise.queries.findings import withdrawing
 from bucketwise.queries.marginals import marginals
+from bucketwise.solvers.series import solve_each
 
 MOST_PRINTED = 10  # of the faults, and of the tests
 

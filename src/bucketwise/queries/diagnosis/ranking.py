@@ -18,7 +18,6 @@ from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Name, Names
 from bucketwise.algebra.wide import NOISE
 from bucketwise.caching import cached_property
-from bucketwise.engine.execution.series import solve_each
 from bucketwise.engine.options import Options, resolve_options
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError
@@ -30,6 +29,7 @@ from bucketwise.queries.common import as_network, asked_numbers, build_problem, 
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.impossibility import impossible
 from bucketwise.queries.limits import require_room
+from bucketwise.solvers.series import solve_each
 
 # A target state less likely than this adds no information that a float can hold.
 NEGLIGIBLE = 1e-300

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from itertools import chain, count
 from numbers import Integral
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -17,23 +17,27 @@ from bucketwise.algebra.factors import Table
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Name, Names, Variable, find
 from bucketwise.engine.cost_model import COSTS
-from bucketwise.engine.execution.series import solve_each
 from bucketwise.engine.options import Options, resolve_options
-from bucketwise.engine.planning.planner import plan
+from bucketwise.engine.planning.planner import plan, unordered
 from bucketwise.engine.problems.problem import Problem, Question
-from bucketwise.engine.problems.reduced import without_barren
+from bucketwise.engine.problems.reduced import select, without_barren
 from bucketwise.engine.problems.rules import with_settled_rules
-from bucketwise.errors import QueryError
+from bucketwise.errors import ImpossibleEvidence, QueryError
 from bucketwise.formats.atomic import write_files
 from bucketwise.formats.source import FilePath
 from bucketwise.formats.spreadsheets import csv_text
+from bucketwise.models.constraints import ConstraintNetwork
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.factor_graph import FactorGraph
 from bucketwise.models.networks import Network
 from bucketwise.queries.common import as_network, asked_numbers, build_problem
+from bucketwise.queries.counting import weighted_problem
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.impossibility import impossible
 from bucketwise.queries.limits import SMALL_RESULT_BYTES, require_room, require_time
+from bucketwise.solvers.series import solve_each
+from bucketwise.solvers.shared import SharedProblem
+from bucketwise.solvers.solve import is_searched
 
 STATE_BYTES, CASE_BYTES = 6, 64
 LABELLED_CELLS = 1 << 16
@@ -87,7 +91,7 @@ class Samples(Tabular):
 
 
 def sample(
-    model: Network,
+    model: Network | ConstraintNetwork,
     n: int,
     evidence: Evidence = None,
     *,
@@ -99,18 +103,19 @@ def sample(
 
     Args:
         model: A Bayesian or Markov network, or an influence diagram, whose open decisions follow the best policies.
+            Or a constraint network, whose solutions are drawn uniformly, or by its weights.
         n: How many cases.
         evidence: `{variable: state}`, with a list of states or `{state: likelihood}` allowed for a state; a `Clause`
             or `Relation`; a row of a data frame; or a list of those. None and NaN mean unobserved.
         seed: The same seed gives the same cases.
-        variables: Those to show. By default, all.
+        variables: Those to show. By default all, or those that a projection shows.
         options: See `Options`.
 
     Returns:
         `Samples`: iterate for `{variable: state}` rows, or use `to_frame`, `to_numpy` or `to_csv`.
 
     Raises:
-        ImpossibleEvidence: The evidence has probability zero.
+        ImpossibleEvidence: The evidence has probability zero, or the constraints have no solution.
         QueryError: A name, a state or an option does not fit the model.
         TooLarge: The query does not fit the memory limit or the time limit.
 
@@ -132,7 +137,7 @@ def sample(
 
 
 def sample_batches(
-    model: Network, n: int, evidence: Evidence, seed: int | None, variables: Names | None, options: Options
+    model: Any, n: int, evidence: Evidence, seed: int | None, variables: Names | None, options: Options
 ) -> Iterator[Samples]:
     """The same cases, a batch at a time, in memory that does not grow with `n`. There is at least one batch."""
     for what, number in (("the number of samples", n), ("the seed", 0 if seed is None else seed)):
@@ -144,12 +149,14 @@ def sample_batches(
     factor_graph, findings, _, _ = problem
     width = len(factor_graph.sizes) + len(findings.auxiliary_sizes)
     require_time(f"{n:,} samples", min(int(n), 10**100) * width * COSTS.listed_state, settings)
-    check_empty_rows(model, problem._replace(question=Question(marginals=range(len(model.variables)))), settings)
+    if not (is_formula := isinstance(model, ConstraintNetwork)):
+        check_empty_rows(model, problem._replace(question=Question(marginals=range(len(model.variables)))), settings)
     room = min(settings.parameters.sample_bytes, max(settings.budget.memory, SMALL_RESULT_BYTES))
     size = max(int(room // (STATE_BYTES * width + CASE_BYTES)), 1)
-    problem = problem._replace(question=Question(draws=1, runs=max(math.ceil(n / size), 1)))
-    slices = plan(problem, settings).forecast.slices  # each of which draws a whole batch
-    require_time(f"{n:,} samples", int(n) * slices * width * COSTS.listed_state, settings)
+    problem = problem._replace(question=problem.question._replace(runs=max(math.ceil(n / size), 1)))
+    if not is_searched(SharedProblem(problem, unordered(select(problem, ())), settings)):
+        slices = plan(problem, settings).forecast.slices  # each of which draws a whole batch
+        require_time(f"{n:,} samples", int(n) * slices * width * COSTS.listed_state, settings)
     barren = _parents_first(factor_graph, without_barren(problem)[1])
 
     def batches() -> Iterator[Samples]:
@@ -158,7 +165,7 @@ def sample_batches(
         problems = (problem._replace(question=problem.question._replace(draws=length or 1)) for length in lengths)
         for outcome in solve_each(problems, settings, (int(random.integers(1 << 63)) for _ in count())):
             if not outcome.value:
-                raise impossible(model, problem, options)
+                raise ImpossibleEvidence("there is no solution") if is_formula else impossible(model, problem, options)
             states = outcome.draws
             for variable, state in findings.states.items():
                 states[variable] = state
@@ -177,14 +184,23 @@ def csv_pieces(batches: Iterable[Samples]) -> Iterator[str]:
         yield from csv_text(chain([] if number else [batch.names], batch.rows()))
 
 
-def sample_problem(model: Network, evidence: Evidence, variables: Names | None = None) -> Problem:
-    """Every variable is drawn, whichever `variables` show."""
+def sample_problem(model: Network | ConstraintNetwork, evidence: Evidence, variables: Names | None = None) -> Problem:
+    """Every variable is drawn, whichever `variables` show, unless a projection hides it."""
     _shown(model, variables)
+    if isinstance(model, ConstraintNetwork):
+        problem = weighted_problem(model, evidence)
+        return problem._replace(question=problem.question._replace(draws=1))
     return with_settled_rules(build_problem(model, evidence, Question(draws=1)))
 
 
-def _shown(model: Network, variables: Names | None) -> Sequence[int]:
-    if not (shown := asked_numbers(model, variables)):
+def _shown(model: Network | ConstraintNetwork, variables: Names | None) -> Sequence[int]:
+    if isinstance(model, ConstraintNetwork):
+        shown: Sequence[int] = sorted(model.counted) if variables is None else model.indices(variables)
+        for hidden in (number for number in shown if number not in model.counted):
+            raise QueryError(f"{model.names[hidden]} is not among the variables shown, so it cannot be sampled")
+    else:
+        shown = asked_numbers(model, variables)
+    if not shown:
         raise QueryError("name at least one variable to sample")
     return shown
 

@@ -15,7 +15,6 @@ from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Name, Names
 from bucketwise.caching import cached_property
 from bucketwise.engine.execution.outcome import Outcome, added
-from bucketwise.engine.execution.series import solve_each
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.engine.problems.rules import with_settled_rules
@@ -27,6 +26,7 @@ from bucketwise.models.parameters import TABLE, NoisyDerivatives, by_parameters,
 from bucketwise.queries.common import build_problem, require_network, target_numbers
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.impossibility import impossible
+from bucketwise.solvers.series import solve_each
 from bucketwise.solvers.solve import solve
 
 if TYPE_CHECKING:
@@ -73,6 +73,7 @@ class Swing(NamedTuple):
 class Sensitivity(Tabular):
     """How a posterior changes as one entry moves and the rest of its row scales in proportion. NaN at an entry of 1.
 
+    It is NaN at entries of 0 too, if only a search could answer and so many tables have zeros that it would take long.
     Indexing by a variable's name gives the derivatives by its table. `ranked()` lists the steepest first.
 
     Attributes:
@@ -150,7 +151,10 @@ class Sensitivity(Tabular):
     def sheet(self) -> Sheet:
         columns = ["entry", "value", "derivative", "tips at", "to"]
         count = int(np.count_nonzero(~np.isnan(self._derivatives)))
-        return Sheet(columns, self.ranked(), count, f"P({self.target} | evidence) = {self.probability:.6g}")
+        title, parameters = f"P({self.target} | evidence) = {self.probability:.6g}", parameters_of(self._model)
+        if np.isnan(self._derivatives[~np.isnan(parameters.leverage)]).any():
+            title += " (entries of 0 are left out: the search that answered would take too long over them)"
+        return Sheet(columns, self.ranked(), count, title)
 
     def _shaped(self, block: int) -> Factor:
         return parameters_of(self._model).shaped(self._derivatives, block)
@@ -173,6 +177,7 @@ class Sensitivity(Tabular):
             gain = by_parameters(self._model, rival.derivatives.minus(best.derivatives, best.value))
             with np.errstate(all="ignore"):
                 move = (1 - rival.value.over(best.value)) / parameters.covaried(gain)
+            move[(values == 0) & (rival.lacks_zeros or best.lacks_zeros)] = np.nan
             inside = (values + move > MARGIN * values) & (1 - values - move > MARGIN * (1 - values))
             nearer = inside & (np.abs(move) < np.abs(moves))
             moves[nearer], winners[nearer] = move[nearer], state
@@ -240,6 +245,8 @@ def sensitivity(
         raise impossible(model, problem, options)
     partial = _share_gradient(model, hit, miss)
     derivatives = parameters_of(model).covaried(by_parameters(model, partial))
+    if hit.lacks_zeros or miss.lacks_zeros:
+        derivatives[parameters_of(model).values == 0] = np.nan
     # A result pickles, and a client or a progress function may not.
     later = replace(settings, progress=None, client=None) if settings.progress or settings.client else settings
     return Sensitivity(min(hit.value.over(total), 1.0), model, states, derivatives, problem, later)
@@ -249,7 +256,7 @@ def sensitivity_problem(model: BayesianNetwork, target: Names | None, evidence: 
     """Its last findings are a table of ones for each target variable, so that one program serves every target state."""
     _require_tables(model)
     targets = target_numbers(model, target)
-    question = Question(derivatives=range(len(model.factor_graph.tables)), runs=1 + len(targets))
+    question = Question(derivatives=range(len(model.factor_graph.tables)), needs_zeros=False, runs=1 + len(targets))
     problem = build_problem(model, evidence, question)
     for variable in targets:
         problem.findings.multiply((variable,), np.ones(problem.model.sizes[variable]))

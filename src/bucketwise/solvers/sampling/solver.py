@@ -14,21 +14,22 @@ from bucketwise.engine.options import Settings
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.errors import TooLarge
-from bucketwise.solvers.counting import Counting
 from bucketwise.solvers.elimination import Elimination
+from bucketwise.solvers.formulas.counting import Compiling, Counting
 from bucketwise.solvers.reordering import Reordering
+from bucketwise.solvers.sampling.enumeration import Enumerating
 from bucketwise.solvers.sampling.estimator import Estimator, nominal_seconds
 from bucketwise.solvers.sampling.replicates import Summary
 from bucketwise.solvers.sampling.target import Target
 from bucketwise.solvers.scheduler import Scheduler, Solver, Steps, StepwiseSolver
 from bucketwise.solvers.shared import SharedProblem
-from bucketwise.solvers.solve import quick_plan, search_for
+from bucketwise.solvers.solve import formula_of, quick_plan
 
 
 class Sampling(StepwiseSolver[SharedProblem]):
     """It begins once the exact solvers have had their shares. It proves the answer only if a proposal is exact."""
 
-    rank = 1
+    rank = 2
 
     def __init__(self, shared: SharedProblem, seed: int | None, samples: int | None, gives_way: bool) -> None:
         """With `gives_way`, it ends once solutions have proved so rare that a search has the better chance."""
@@ -54,9 +55,12 @@ class Sampling(StepwiseSolver[SharedProblem]):
 
 
 def estimated(
-    problem: Problem, settings: Settings, seed: int | None, samples: int | None
-) -> Iterator[Outcome | tuple[Summary, Target]]:
-    """Estimates as they improve, or the exact outcome. There is at least one."""
+    problem: Problem, settings: Settings, seed: int | None, samples: int | None, counts: bool = False
+) -> Iterator[Outcome | tuple[Summary, Target | None]]:
+    """Estimates as they improve, or the exact outcome. There is at least one. Marginals come with their target.
+
+    With `counts`, the problem is a constraint network's.
+    """
     parameters, budget = settings.parameters, settings.budget
     seconds = min(budget.limit, inf if samples is None else nominal_seconds(problem, samples))
     if isinstance(found := quick_plan(problem, settings), Plan):
@@ -69,25 +73,40 @@ def estimated(
     solvers: list[Solver[SharedProblem]] = [
         Elimination(shared, parameters.estimate_order_gain, limit=exact, seconds=deadline)
     ]
+    clausal, enumerating = formula_of(shared), None
     # The counter's threads would keep a seeded estimate from repeating.
-    if last_search := search_for(shared) if samples is None else None:
-        last_search.rank += 2
-        searching = parameters.estimate_search_share * seconds
-        solvers += [Counting(shared, seconds=searching), Reordering(shared, seconds=searching), last_search]
-    sampling = Sampling(shared, seed, samples, gives_way=last_search is not None)
-
-    with Scheduler(shared, [*solvers, sampling]) as scheduler, ExitStack() as ending:
+    if clausal and samples is None:
+        searching, last_search = parameters.estimate_search_share * seconds, Counting(clausal)
+        last_search.rank += 3
+        early = [Counting(clausal, seconds=searching), Compiling(clausal, seconds=searching)]
+        solvers += [
+            *(solver for solver in early if solver.accepts()),
+            Reordering(shared, seconds=searching),
+            last_search,
+        ]
+    sampling = Sampling(shared, seed, samples, gives_way=clausal is not None and samples is None)
+    if not (clausal and clausal.hidden):
+        solvers.append(sampling)
+    if clausal and not problem.question.marginals:
+        # Weights on many tables are best met by mini-buckets, and tight constraints by the satisfiability solver.
+        first = parameters.enumeration_share * seconds if counts else 0
+        solvers.append(enumerating := Enumerating(clausal, seed, samples, first if sampling in solvers else inf))
+        enumerating.rank += 1 if first else 3
+    best = None
+    with Scheduler(shared, solvers) as scheduler, ExitStack() as ending:
         show = cache(lambda: ending.enter_context(progress.showing(settings, seconds, "Estimating")))
         for _ in scheduler.turns():
-            if sampling.estimator and sampling.summary and shared.answer is None:
-                yield sampling.summary, sampling.estimator.target
-                if sampling.is_done:
+            summaries = [each.summary for each in (sampling, enumerating) if each and each.summary]
+            if summaries and shared.answer is None:
+                best = min(summaries, key=lambda each: (each.log_error, -each.log))
+                yield best, sampling.estimator.target if sampling.estimator else None
+                if sampling.is_done and sampling.summary:
                     return
-            if sampling.estimator and (report := show()):
+            if (sampling.estimator or summaries) and (report := show()):
                 report(min(sampling.budget.elapsed / seconds, 1))
     if shared.answer is not None:
         yield shared.answer
-    elif sampling.summary is None:
+    elif best is None:
         raise _no_estimate(sampling)
 
 

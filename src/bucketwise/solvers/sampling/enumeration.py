@@ -1,0 +1,56 @@
+"""Stochastic enumeration as a solver. All its particles extend to solutions, however rare those are."""
+
+from __future__ import annotations
+
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from bucketwise._native.counting import Counter
+from bucketwise.algebra.scaled import Scaled
+from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.solvers.formulas.clausal import Clausal, FormulaSolver
+from bucketwise.solvers.sampling.estimator import RUNS
+from bucketwise.solvers.sampling.replicates import FIRST_MARGINAL, Replicates, Summary, best_summary
+from bucketwise.solvers.scheduler import Steps
+
+FIRST_POPULATION, GROWTH = 4, 4
+LINK_BYTES = 32  # for each particle and each state of a variable
+
+
+class Enumerating(FormulaSolver):
+    """Its population grows for as long as there is time for enough runs with the next."""
+
+    def __init__(self, clausal: Clausal, seed: int | None, samples: int | None, seconds: float) -> None:
+        """It lets the solvers of the next rank go first once it has run for `seconds`."""
+        super().__init__(clausal, seconds=inf)
+        self.random, self.samples, self.seconds = np.random.default_rng(seed), samples, seconds
+        self.summary: Summary | None = None
+
+    def steps(self) -> Steps:
+        counter, budget, rivals = self.counter(self.clausal.job), self.budget, list[Replicates]()
+        most = max(int(budget.memory / 2 / LINK_BYTES / (1 + sum(self.clausal.job.sizes))), 1)
+        population = min(FIRST_POPULATION if self.samples is None else -(-self.samples // RUNS), most)
+        end = budget.elapsed + self.seconds
+        while True:
+            began, seed = budget.elapsed, int(self.random.integers(1 << 63))
+            answer = yield from self.called(counter, partial(Counter.sample, population=population, seed=seed))
+            assert answer
+            if answer.is_exact:
+                return self.shared.prove(Outcome(Scaled.of(*answer.weight)))
+            if not rivals or rivals[-1].particles != population:
+                rivals.append(Replicates(counter.log_bounds[1], population))
+            row = np.zeros((1, FIRST_MARGINAL))
+            row[0, 0] = Scaled.of(*answer.weight).log - rivals[-1].bound
+            rivals[-1].add(row)
+            self.summary, runs = best_summary(rivals), len(rivals[-1].logs)
+            if self.samples is None:
+                left = end - budget.elapsed if budget.elapsed < end else budget.seconds_left
+                if runs >= RUNS / 4 and left > RUNS * GROWTH * (budget.elapsed - began):
+                    population = min(GROWTH * population, most)
+                if began <= end < budget.elapsed:
+                    self.rank += 2
+            elif runs == RUNS:
+                return
+            yield 0.0

@@ -24,6 +24,7 @@ SEARCH_ONLY = Parameters(
     eager_counter=True,
     home_search=0,
 )
+DIAGRAM_ONLY = SEARCH_ONLY._replace(deferred=("Elimination", "Counting", "Reordering"))
 
 
 def ticking(seconds):

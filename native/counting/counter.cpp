@@ -40,6 +40,18 @@ double log_largest_sum(const Task& task) {
     return sum;
 }
 
+// An upper bound where only single literals have weights, since each assignment of the inputs has one model at most.
+double log_weight_of_inputs(const Formula& formula, const Circuit& circuit) {
+    const std::vector<Real> weights = formula.literal_weights<Real>();
+    Real product = 1;
+    for (const SoftClause& clause : formula.soft)
+        if (clause.literals.empty()) product.multiply(clause.weight);
+    for (int variable = 0; variable < formula.variables(); ++variable)
+        if (formula.counted[variable] && circuit.is_input(variable))
+            product.multiply(weights[positive(variable)] + weights[negation(positive(variable))]);
+    return product.log();
+}
+
 // The counted variables, from the middle of a decomposition outwards.
 std::vector<int> by_priority(const Formula& formula, const std::vector<double>& priorities) {
     std::vector<int> order;
@@ -126,9 +138,11 @@ std::optional<Answer> Counter::compile(const Wish& wish) {
     };
     if (!std::ranges::all_of(formula.soft, is_plain)) return {};
     const Circuit circuit(formula, pacer);
+    log_upper_bound = std::min(log_upper_bound.load(), log_weight_of_inputs(formula, circuit));
     if (!task_.parameters.eager_counter && !suits_diagram(formula, circuit)) return {};
-    is_fault_tree = resembles_fault_tree(formula, circuit);
+    if (resembles_fault_tree(formula, circuit)) outlook = Outlook::good;
     std::unique_ptr<Diagram> found = compiled(formula, circuit, task_.memory, pacer);
+    outlook = Outlook::certain;
 
     Answer answer;
     if (wish.is_whole) return found->value(answer.integer), answer;

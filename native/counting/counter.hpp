@@ -36,6 +36,9 @@ struct Answer {
     bool is_exact = true;  // false for an estimate, and for a list that may go on
 };
 
+// How likely `Counter::compile` is to give the answer, going by what it has found so far.
+enum class Outlook { doubtful, good, certain };
+
 // One thread calls the methods, while another may use `pacer`. Each may throw `OutOfRoom`.
 class Counter {
 public:
@@ -55,7 +58,7 @@ public:
     std::vector<int> pivots() const;
 
     Pacer pacer{0};
-    std::atomic<bool> is_fault_tree = false;  // once `compile` has found that
+    std::atomic<Outlook> outlook = Outlook::doubtful;
     std::atomic<double> log_lower_bound = -INFINITY, log_upper_bound = INFINITY;
 
 private:

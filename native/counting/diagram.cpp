@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
+#include <ranges>
 
 #include "counting/walks.hpp"
 #include "ordering/greedy.hpp"
@@ -15,6 +17,7 @@ constexpr double GREEDY_STEPS = 4e6;
 constexpr std::int64_t STEPS_PER_NODE = 300;  // in an order's first turn: about what it costs to find the next order
 constexpr int MOST_LEVELS = 4000;             // the operations recurse through them all, on a thread's stack
 constexpr double MOST_CONSTRAINED = 0.4;      // the part of a circuit's clauses that may be in no gate
+constexpr double MOST_SUBTRACTED = 0.9;       // from 1, which then costs one digit at most
 constexpr int WEIGHTS_PER_CONSTRAINT = 10;
 constexpr double SPARSE_CONSTRAINTS = 3;  // for each input
 
@@ -215,18 +218,26 @@ void Diagram::add_chances(Chances& chances) {
             skipped.add(bdds.level(edge) + 1, bdds.level(bdds.child(edge, high)), flow);
         }
     }
-    for (const SoftClause& clause : formula_.soft) {
+    // Backwards, since a gate's first state is usually the likely one, whose chance then follows from the other's.
+    std::map<Clause, Real> known;  // by the literals of the circuit that must all hold
+    for (const SoftClause& clause : formula_.soft | std::views::reverse) {
         if (clause.asked < 0) continue;
         if (clause.literals.size() == 1 && circuit_.is_input(variable_of(clause.literals[0]))) {
             const Literal literal = negation(clause.literals[0]);
             chances[clause.asked] = by_literal[literal] + skipped.at(levels_[variable_of(literal)]) * chances_[literal];
             continue;
         }
-        Edge falsified = Bdds::ONE;
+        Clause holding;
         for (Literal literal : clause.literals)
-            falsified = bdds.conjoin(falsified, edge(circuit_.wires[variable_of(literal)] ^ (literal & 1)) ^ 1);
-        chances[clause.asked] = share(bdds.conjoin(falsified, edges_.back())) / whole;
-        if (bdds.collect(edges_)) shares_.clear();
+            holding.push_back(negation(circuit_.wires[variable_of(literal)] ^ (literal & 1)));
+        if (!known.contains(holding)) {
+            Edge all = Bdds::ONE;
+            for (Literal literal : holding) all = bdds.conjoin(all, edge(literal));
+            const double chance = (known[holding] = share(bdds.conjoin(all, edges_.back())) / whole).over(1);
+            if (holding.size() == 1 && chance < MOST_SUBTRACTED) known[{negation(holding[0])}] = 1 - chance;
+            if (bdds.collect(edges_)) shares_.clear();
+        }
+        chances[clause.asked] = known[holding];
     }
 }
 

@@ -19,6 +19,10 @@ struct Link {
 struct Particle {
     int link;  // the last of its path, or -1
     Real weight;
+    Real outlook =
+        1;  // the chance, under their weights alone, of the values that propagation has given later variables
+
+    Real score() const { return weight * outlook; }
 };
 
 // Keeps the solver's assumptions at one path of the tree, and changes only the end in which the next differs.
@@ -49,9 +53,9 @@ private:
 // Systematic resampling, in which a particle that outweighs the threshold stays as it is (Fearnhead and Clifford 2003).
 void thin(std::vector<Particle>& particles, int population, ordering::Random& random) {
     Real total;
-    for (const Particle& particle : particles) total.add(particle.weight);
+    for (const Particle& particle : particles) total.add(particle.score());
     std::vector<double> shares;
-    for (const Particle& particle : particles) shares.push_back(particle.weight.over(total));
+    for (const Particle& particle : particles) shares.push_back(particle.score().over(total));
     std::ranges::sort(shares);
     std::vector<double> sums(shares.size());
     std::partial_sum(shares.begin(), shares.end(), sums.begin());
@@ -60,9 +64,9 @@ void thin(std::vector<Particle>& particles, int population, ordering::Random& ra
     const Real threshold = total * (sums[last] / population);
     double place = random.uniform();
     std::erase_if(particles, [&](Particle& particle) {
-        const double share = particle.weight.over(threshold);
+        const double share = particle.score().over(threshold);
         if (share >= 1) return false;
-        particle.weight = threshold;
+        particle.weight = threshold / particle.outlook;
         return (place -= share) >= 0 || (++place, false);
     });
 }
@@ -107,6 +111,13 @@ Real estimate(const Formula& formula, Sat& sat, std::span<const int> order, int 
         else closed[place(std::ranges::max(clause.literals, {}, place))].push_back(&clause);
     }
 
+    std::vector<Real> chances = formula.literal_weights<Real>();
+    for (int variable = 0; variable < formula.variables(); ++variable) {
+        Real &one = chances[positive(variable)], &other = chances[negation(positive(variable))];
+        const Real both = one + other;
+        one.divide(both), other.divide(both);
+    }
+
     Paths paths(sat);
     is_exact = true;
     for (int variable : order) {
@@ -117,7 +128,11 @@ Real estimate(const Formula& formula, Sat& sat, std::span<const int> order, int 
                 const bool is_forced = sat.holds(literal);
                 if (!is_forced && !is_possible(sat, literal)) continue;
                 // Even a forced literal joins the path, since the clause that forces it may be forgotten.
-                longer.push_back({paths.extended(particle.link, literal), particle.weight});
+                longer.push_back({paths.extended(particle.link, literal), particle.weight, particle.outlook});
+                if (is_forced) longer.back().outlook.divide(chances[literal]);
+                else
+                    for (Literal later : sat.trail(sat.level()).subspan(1))
+                        if (formula.counted[variable_of(later)]) longer.back().outlook.multiply(chances[later]);
                 for (const SoftClause* clause : closed[places[variable]])
                     if (std::ranges::none_of(clause->literals, [&](Literal each) { return sat.holds(each); }))
                         longer.back().weight.multiply(clause->weight);

@@ -12,6 +12,7 @@ import constraint_oracle
 import numpy as np
 import oracle
 import pytest
+from formulas import formula, pigeons, queens, random_circuit, random_clauses
 from routes import SEARCH_ONLY, alone
 from strategies import grid, random_evidence, random_names, random_network, random_table, random_variables
 
@@ -39,47 +40,6 @@ def searching(rng):
     """With a cache that holds a few components, or all of them."""
     memory = rng.choice([600, 2000, 20_000, "64M"])
     return {"parameters": SEARCH_ONLY._replace(simplify=False), "memory": memory, "threads": rng.choice([1, 1, 3])}
-
-
-def formula(count, clauses, weights=(), shown=None):
-    """From clauses of signed numbers, as in DIMACS."""
-    rules = [bw.Clause([(f"x{abs(n)}", int(n > 0)) for n in clause]) for clause in clauses]
-    return bw.ConstraintNetwork(rules, [bw.Variable(f"x{n}", 2) for n in range(1, count + 1)], weights, shown)
-
-
-def random_clauses(rng, variables, count, lengths, reach=None):
-    """Each clause lies within `reach` neighbouring variables, which keeps the width down."""
-    clauses = []
-    for _ in range(count):
-        start = rng.randint(0, len(variables) - (reach or len(variables)))
-        near = variables[start : start + (reach or len(variables))]
-        clauses.append([rng.choice([v, -v]) for v in rng.sample(near, min(rng.choice(lengths), len(near)))])
-    return clauses
-
-
-def random_circuit(rng, inputs, gates):
-    """Gates whose outputs are numbered after the inputs: conjunctions, parities and copies of recent wires."""
-    clauses = []
-    for out in range(inputs + 1, inputs + gates + 1):
-        a, b = (rng.choice([v, -v]) for v in rng.sample(range(max(1, out - 12), out), 2))
-        conjunction = [[-out, a], [-out, b], [out, -a, -b]]
-        parity = [[-out, a, b], [-out, -a, -b], [out, -a, b], [out, a, -b]]
-        clauses += rng.choice([conjunction, conjunction, parity, [[-out, a], [out, -a]]])
-    return clauses
-
-
-def queens(size):
-    columns = [bw.Variable(f"q{row}", size) for row in range(size)]
-    return bw.ConstraintNetwork(
-        bw.Relation([columns[a], columns[b]], lambda x, y, gap=b - a: abs(int(x) - int(y)) not in (0, gap))
-        for a, b in itertools.combinations(range(size), 2)
-    )
-
-
-def pigeons(holes):
-    """One pigeon too many."""
-    rows = [[pigeon * holes + hole + 1 for hole in range(holes)] for pigeon in range(holes + 1)]
-    return rows + [[-a, -b] for column in zip(*rows, strict=True) for a, b in itertools.combinations(column, 2)]
 
 
 def test_networks_agree_with_enumeration(answers):

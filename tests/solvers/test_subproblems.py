@@ -1,6 +1,9 @@
-"""The search for best assignments on a real Dask cluster, on loopback."""
+"""Searches on a real Dask cluster, on loopback."""
+
+import random
 
 import pytest
+from formulas import formula, queens, random_clauses
 from routes import SEARCH_ONLY
 from strategies import clique
 
@@ -37,3 +40,19 @@ def test_every_interval_holds_the_least_cost(remote):
     least, intervals = bw.optimize(costs).cost, list(bw.bounds(costs, "optimize", **remote))
     assert all(each.cost_lower <= least <= each.cost_upper for each in intervals)
     assert intervals[-1].exact
+
+
+def test_a_count_is_summed_over_cubes(remote):
+    with distributed.get_task_stream(remote["client"]) as stream:
+        assert bw.count(queens(8), **remote) == 92
+    assert len(stream.data) > 16
+
+
+def test_so_are_projections_and_marginals(remote):
+    rng = random.Random(0)
+    clauses = random_clauses(rng, list(range(1, 51)), 160, [3])
+    model = formula(50, clauses, shown=[f"x{number}" for number in range(1, 26)])
+    assert bw.count(model, **remote).count == bw.count(model).count
+    network = bw.MarkovNetwork([bw.Factor(variable, [1, rng.random()]) for variable in model.variables])
+    far, near = (bw.marginals(network, [*model.constraints], **options) for options in (remote, {}))
+    assert far.to_numpy() == pytest.approx(near.to_numpy(), rel=1e-9)

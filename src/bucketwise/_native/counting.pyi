@@ -1,9 +1,17 @@
 """Weighted formulas: counting by search or by a decision diagram, and listing and sampling their solutions."""
 
 from collections.abc import Sequence
+from enum import Enum
 
 from bucketwise.algebra.factors import Table
 from bucketwise.engine.parameters import Parameters
+
+class Outlook(Enum):
+    """How likely `Counter.compile` is to give the answer."""
+
+    DOUBTFUL = ...
+    GOOD = ...  # the formula resembles a fault tree
+    CERTAIN = ...  # the diagram is built, and is being read
 
 class Wish:
     """What is wanted of a sum. With `is_whole`, the tables hold whole numbers below 2^53 and the sum is exact."""
@@ -78,8 +86,7 @@ class Counter:
     def log_bounds(self) -> tuple[float, float]:
         """Natural logarithms of bounds on the sum, from what has been counted so far."""
     @property
-    def is_fault_tree(self) -> bool:
-        """Whether `compile` has found gates over weighted events, and little else."""
+    def outlook(self) -> Outlook: ...
     @property
     def pivots(self) -> Sequence[int]:
         """The variables on which the search branches first. Empty until its first round is over."""

@@ -108,7 +108,8 @@ class Parameters(NamedTuple):
     diagrams_from: float = 0.003  # that begins after the search has had its share of this
     diagram_patience: float = 0.03  # beyond this much work, its share falls as the work grows,
     least_diagram_weight: float = 0.2  # down to this part of it
-    fault_tree_weight: float = 4.0  # but it is this many times as much where the formula resembles a fault tree
+    fault_tree_weight: float = 4.0  # but it is this many times as much where the formula resembles a fault tree,
+    built_diagram_weight: float = 16.0  # and this many once the diagram is built
     zero_derivatives: float = 2.0  # for the sums that derivatives by entries of zero need, where those are optional
     eager_counter: bool = False  # take any sum, and use threads and elimination however small it is
 

@@ -41,11 +41,13 @@ def _each_turn(problem: Problem, settings: Settings) -> Iterator[Bracket[States]
     if not is_prepared:
         _bound_crudely(shared)
         yield shared.bracket
-        if not problem.question.best or simplifying > left or shared.answer:
+        is_hopeless = not problem.model.clauses and (not problem.question.best or simplifying > left)
+        if is_hopeless or shared.answer:
             return
     with Scheduler(shared, solvers_for(shared, anytime=True), anytime=True) as scheduler:
         # The first interval comes however short the time limit is.
-        if first := next((solver for solver in scheduler.solvers if solver.gives_first_bounds), None):
+        first = next((solver for solver in scheduler.solvers if solver.gives_first_bounds), None)
+        if first and (is_prepared or not problem.model.clauses):
             scheduler.give_turn(first, 0)
             yield shared.bracket
         for _ in scheduler.turns():

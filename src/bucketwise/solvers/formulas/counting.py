@@ -7,9 +7,10 @@ from math import inf
 
 import numpy as np
 
-from bucketwise._native.counting import Wish
+from bucketwise._native.counting import Counter, Outlook, Wish
 from bucketwise.algebra.wide import Wide
 from bucketwise.engine.execution.outcome import Outcome
+from bucketwise.engine.planning.planner import draft_seconds
 from bucketwise.engine.problems.problem import Arithmetic
 from bucketwise.models.chains import distinct
 from bucketwise.solvers.formulas.clausal import Clausal, FormulaSolver, is_relation
@@ -58,7 +59,9 @@ class Summing(FormulaSolver):
             lifted = [at for at in wanted if not job.tables[at].all() or at not in slopes]
             allowed = min(self.parameters.zero_derivatives, self.budget.seconds_left / (4 * question.runs))
             if not question.needs_zeros and len(lifted) * (self.budget.spent - before) > allowed:
-                yield allowed  # so that an elimination that is not far longer, and gives them all, goes first
+                # Elimination gives them all, so it goes first unless it is far longer.
+                if draft_seconds(question, self.shared.draft) < self.parameters.most_order_gain * allowed:
+                    yield allowed
                 lifted, outcome.lacks_zeros = [], True
             for at in lifted:
                 tables = [*job.tables[:at], np.ones(job.tables[at].shape), *job.tables[at + 1 :]]
@@ -68,6 +71,13 @@ class Summing(FormulaSolver):
                 slopes[at] = other.entries
             outcome.derivatives = self._laid_out(slopes)
         self.shared.prove(outcome)
+
+    def _pass_on_bounds(self, counter: Counter, is_whole_problem: bool) -> None:
+        if is_whole_problem and self.question.weighs:
+            lower, upper = (self.question.log_factor + end for end in counter.log_bounds)
+            self.shared.offer(rounded_down(lower))
+            if upper > -inf:  # or else it is about to answer
+                self.shared.bound(-rounded_down(-upper))
 
     def _differentiated(self) -> list[int]:
         """The job's tables by which derivatives are wanted. Unless zeros are, the links of gates are not."""
@@ -97,16 +107,13 @@ class Counting(Summing):
     """Search with component caching. Its bounds come from what it has counted so far."""
 
     def summed(self, job: Job, is_whole_problem: bool) -> Generator[float, None, Sum | None]:
-        question, settings, shared = self.question, self.settings, self.shared
+        question, settings = self.question, self.settings
         # On one thread the trace repeats, and so do the draws for a seed.
         counter = self.counter(job, 1 if question.draws else settings.threads)
         stays_home = settings.client is None or question.draws
 
         def leaves_home() -> bool:
-            if is_whole_problem and question.weighs:
-                lower, upper = counter.log_bounds
-                shared.offer(rounded_down(question.log_factor + lower))
-                shared.bound(-rounded_down(-question.log_factor - upper) if upper > -inf else upper)
+            self._pass_on_bounds(counter, is_whole_problem)
             return not stays_home and counter.spent >= self.parameters.home_search and bool(counter.pivots)
 
         wish = self.wish
@@ -133,10 +140,10 @@ class Compiling(Summing):
         counter, wish, parameters = self.counter(job), self.wish, self.parameters
 
         def reweigh() -> bool:
+            self._pass_on_bounds(counter, is_whole_problem)
             fading = parameters.diagram_patience / max(counter.spent, parameters.diagram_patience)
-            self.weight = (
-                parameters.fault_tree_weight if counter.is_fault_tree else max(fading, parameters.least_diagram_weight)
-            )
+            hopeful = {Outlook.GOOD: parameters.fault_tree_weight, Outlook.CERTAIN: parameters.built_diagram_weight}
+            self.weight = hopeful.get(counter.outlook, max(fading, parameters.least_diagram_weight))
             return False
 
         answer = yield from self.called(counter, lambda native: native.compile(wish), reweigh)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from math import inf
+from statistics import median
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from bucketwise._native.counting import Counter
 from bucketwise.algebra.scaled import Scaled
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.solvers.formulas.clausal import Clausal, FormulaSolver
-from bucketwise.solvers.sampling.estimator import RUNS
+from bucketwise.solvers.sampling.estimator import RUNS, TRIAL_RUNS
 from bucketwise.solvers.sampling.replicates import FIRST_MARGINAL, Replicates, Summary, best_summary
 from bucketwise.solvers.scheduler import Steps
 
-FIRST_POPULATION, GROWTH = 4, 4
+FIRST_POPULATION, GROWTH = 4, 2
+ENOUGH_RUNS = 40  # for a standard error
 LINK_BYTES = 32  # for each particle and each state of a variable
 
 
@@ -32,7 +34,7 @@ class Enumerating(FormulaSolver):
         counter, budget, rivals = self.counter(self.clausal.job), self.budget, list[Replicates]()
         most = max(int(budget.memory / 2 / LINK_BYTES / (1 + sum(self.clausal.job.sizes))), 1)
         population = min(FIRST_POPULATION if self.samples is None else -(-self.samples // RUNS), most)
-        end = budget.elapsed + self.seconds
+        end, seconds = budget.elapsed + self.seconds, list[float]()
         while True:
             began, seed = budget.elapsed, int(self.random.integers(1 << 63))
             answer = yield from self.called(counter, partial(Counter.sample, population=population, seed=seed))
@@ -41,16 +43,18 @@ class Enumerating(FormulaSolver):
                 return self.shared.prove(Outcome(Scaled.of(*answer.weight)))
             if not rivals or rivals[-1].particles != population:
                 rivals.append(Replicates(counter.log_bounds[1], population))
+                seconds.clear()
             row = np.zeros((1, FIRST_MARGINAL))
             row[0, 0] = Scaled.of(*answer.weight).log - rivals[-1].bound
             rivals[-1].add(row)
-            self.summary, runs = best_summary(rivals), len(rivals[-1].logs)
+            self.summary = best_summary(rivals)
+            seconds.append(budget.elapsed - began)
             if self.samples is None:
-                left = end - budget.elapsed if budget.elapsed < end else budget.seconds_left
-                if runs >= RUNS / 4 and left > RUNS * GROWTH * (budget.elapsed - began):
+                left = min(end - budget.elapsed if budget.elapsed < end else inf, budget.seconds_left)
+                if len(seconds) >= TRIAL_RUNS and left > ENOUGH_RUNS * GROWTH * median(seconds):
                     population = min(GROWTH * population, most)
                 if began <= end < budget.elapsed:
                     self.rank += 2
-            elif runs == RUNS:
+            elif len(seconds) == RUNS:
                 return
             yield 0.0

@@ -99,6 +99,7 @@ def estimated(
             summaries = [each.summary for each in (sampling, enumerating) if each and each.summary]
             if summaries and shared.answer is None:
                 best = min(summaries, key=lambda each: (each.log_error, -each.log))
+                best = best._replace(log=min(max(best.log, shared.bracket.lower), shared.bracket.upper))
                 yield best, sampling.estimator.target if sampling.estimator else None
                 if sampling.is_done and sampling.summary:
                     return

@@ -1,6 +1,5 @@
 """Other model counters. Each takes a `Formula`, and gives an integer or, for a weighted one, a log10."""
 
-import math
 import os
 from decimal import Decimal
 from pathlib import Path
@@ -43,7 +42,7 @@ def silence():
 def _answer(count, formula):
     if not formula.weights:
         return int(count)
-    return float(Decimal(count).log10()) if float(count) or Decimal(count) else -math.inf
+    return float(Decimal(count).log10())
 
 
 def ganak(formula):

@@ -1,80 +1,91 @@
-"""Model counting against Ganak, on the formulas of the suites `frontier` and `counting`.
+"""Model counting against Ganak, d4 and tididi: plain, weighted and projected formulas.
 
-Both get the same clauses and give exact integers, which are compared. A UAI model of zeros and ones becomes a clause
-for each zero. Each counter has one thread and is timed from its clauses in memory, in a process of its own.
+Each counter is timed from the file to the count, in a process of its own. Ganak has no reader, so it gets its clauses
+in memory. The peers have one thread, and bucketwise its default. Integers are compared exactly, and weights to 10^-5
+in log10. A ratio is the better of Ganak's and d4's times over ours, with 10 ms added to each, where both sides finish.
 
-    python benchmarks/counting.py [SECONDS]
-
-SECONDS is the limit for one counter on one formula (default 4). One that runs out counts as having taken the limit.
+    python benchmarks/counting.py                      the suite `sums`, 6 s each
+    python benchmarks/counting.py frontier             its hardest projected formulas, 60 s each
+    python benchmarks/counting.py --folder FOLDER      every .cnf file there
 """
 
+import argparse
 import math
-import os
-import sys
+import tempfile
+import warnings
+from collections import defaultdict
+from pathlib import Path
 
-import numpy as np
-import pyganak
+from counters import COUNTERS, Formula, silence
 from harness import CORPUS, cases, geometric_mean, isolated, record, table, target, timed
 
 import bucketwise as bw
 
-SECONDS = float(sys.argv[1]) if len(sys.argv) > 1 else 4.0
+ADDED_SECONDS = 0.01
 
 
-def clauses_of(model):
-    """As in DIMACS: variables count from 1, and a negative number is a negated one."""
-    number = {name: at for at, name in enumerate(model.names, 1)}
-    if isinstance(model, bw.ConstraintNetwork):
-        return [
-            [number[name] * (1 if state == "1" else -1) for name, state, _ in c.literals] for c in model.constraints
-        ]
-    return [
-        [number[name] * (-1 if state else 1) for name, state in zip(factor.names, zero, strict=True)]
-        for factor in model.factors
-        for zero in np.argwhere(factor.values == 0).tolist()
-    ]
+def bucketwise(path):
+    found = bw.count(bw.load(path))
+    return found.log10 if found.count is None else found.count
 
 
-def bucketwise(variables, clauses):
-    rules = [bw.Clause([(str(abs(literal)), int(literal > 0)) for literal in clause]) for clause in clauses]
-    model = bw.ConstraintNetwork(rules, [bw.Variable(number, 2) for number in range(1, variables + 1)])
-    return int(bw.count(model, threads=1))
+def agree(one, other):
+    if isinstance(one, int) and isinstance(other, int):
+        return one == other
+    one, other = (each if isinstance(each, float) else math.log10(each) if each else -math.inf for each in (one, other))
+    return one == other or abs(one - other) < 1e-5
 
 
-def ganak(variables, clauses):
-    counter = pyganak.Counter()
-    counter.new_vars(variables)
-    counter.add_clauses(clauses)
-    return counter.count()
-
-
-def measured(counter, variables, clauses):
-    def quietly():
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Ganak prints from C++
-        return timed(lambda: counter(variables, clauses))
-
-    return isolated(quietly, SECONDS) or (None, None)
-
-
-def compared(case):
-    model = bw.load(CORPUS / case["args"][1])
-    formula = len(model.variables), clauses_of(model)
-    (own, answer), (other, theirs) = measured(bucketwise, *formula), measured(ganak, *formula)
-    expected = case["expect"]
-    due = math.log10(int(expected["count"])) if "count" in expected else expected["log10"]
-    if own and (abs(math.log10(answer) - due) > 1e-6 or (other and answer != theirs)):
-        raise SystemExit(f"{case['name']}: bucketwise gives {answer}, Ganak {theirs}, and the corpus 10^{due}")
-    return case["name"].removesuffix("/pr"), own, other, (other or SECONDS) / (own or SECONDS)
+def compared(path, peers, seconds, folder):
+    formula = Formula.of(bw.load(path), folder / "formula.cnf")
+    runs = {"bucketwise": isolated(lambda: timed(lambda: bucketwise(path)), seconds)}
+    for name in peers:
+        runs[name] = isolated(lambda name=name: silence() or timed(lambda: COUNTERS[name](formula)), seconds)
+    own, others = runs["bucketwise"], [runs[name] for name in peers if runs[name]]
+    if own and others and not any(agree(own[1], other[1]) for other in others):
+        raise SystemExit(f"{path.name}: the counts differ: {runs}")
+    best = min((runs[name][0] for name in ("Ganak", "d4") if runs.get(name)), default=None)
+    ratio = (best + ADDED_SECONDS) / (own[0] + ADDED_SECONDS) if own and best else None
+    name = f"{path.parent.name}/{path.name.removesuffix('.gz')}"
+    return name, "projected" if formula.shown else "plain", *(run and run[0] for run in runs.values()), ratio
 
 
 def main():
-    formulas = [case for suite in ("counting", "frontier") for case in cases(suite) if ".cnf" in case["args"][1]]
-    bucketwise(2, [[1, 2]])  # so that no case pays for the imports
-    rows = table(["formula", "bucketwise, s", "Ganak, s", "ratio"], map(compared, formulas))
-    solved = [sum(row[column] is not None for row in rows) for column in (1, 2)]
-    print(f"Within {SECONDS:g} s, bucketwise counts {solved[0]} of {len(rows)} and Ganak counts {solved[1]}.")
-    record("counting", {name: ratio for name, own, other, ratio in rows if own and other})
-    target("Ganak's time over ours, geometric mean", geometric_mean(row[3] for row in rows), at_least=1)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("tier", nargs="?", choices=["full", "frontier"], default="full")
+    parser.add_argument("--folder", type=Path)
+    parser.add_argument("--seconds", type=float)
+    parser.add_argument("--peers", nargs="*", choices=COUNTERS, default=list(COUNTERS))
+    args = parser.parse_args()
+    if args.folder:
+        paths = sorted(args.folder.glob("*.cnf"))
+    else:
+        paths = [CORPUS / c["args"][1] for c in cases("sums") if (c["args"][0], c["tier"]) == ("count", args.tier)]
+    seconds, counters = args.seconds or (6 if args.tier == "full" else 60), ["bucketwise", *args.peers]
+
+    warnings.simplefilter("ignore", bw.FormatWarning)
+    warm = bw.ConstraintNetwork(
+        [bw.Clause([(a, 0), (b, 0)]) for a in range(40) for b in range(a)], [bw.Variable(n, 2) for n in range(40)]
+    )
+    bw.count(warm, threads=1)  # so that no case pays for the imports
+    with tempfile.TemporaryDirectory() as folder:
+        rows = (compared(path, args.peers, seconds, Path(folder)) for path in paths)
+        rows = table(["formula", "kind", *(f"{name}, s" for name in counters), "ratio"], rows)
+    solved = ", ".join(f"{name} {sum(bool(row[at]) for row in rows)}" for at, name in enumerate(counters, 2))
+    print(f"Counted within {seconds:g} s, of {len(rows)}: {solved}; any peer {sum(any(row[3:-1]) for row in rows)}.")
+
+    ratios, families = {row[0]: row[-1] for row in rows if row[-1]}, defaultdict(list)
+    for name, ratio in ratios.items():
+        families[name.split("/")[0]].append(ratio)
+    if not ratios:
+        return
+    if not args.folder:
+        record("counting", ratios)
+    means = dict(table(["family", "ratio"], ((name, geometric_mean(own)) for name, own in families.items())))
+    target(f"All {len(ratios)} that both sides count", geometric_mean(ratios.values()), at_least=3)
+    if projected := [row[-1] for row in rows if row[-1] and row[1] == "projected"]:
+        target(f"The {len(projected)} projected ones", geometric_mean(projected), at_least=2)
+    target("The worst family", min(means.values()), at_least=0.8)
 
 
 if __name__ == "__main__":

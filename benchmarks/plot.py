@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 TITLES = {
     "networks": "All marginals, repeated\nagainst pyAgrum",
     "search optima": "Best assignments, where both prove them\nagainst toulbar2",
-    "counting": "Model counts, where both finish\nagainst Ganak",
+    "counting": "Model counts, where both finish\nagainst Ganak or d4",
 }
 
 

@@ -104,7 +104,7 @@ void bind(nb::module_ module) {
         .def("search", guarded<Answer, const Wish&>(&Counter::search))
         .def("compile", guarded(&Counter::compile))
         .def("list", guarded(&Counter::list))
-        .def("sample", guarded(&Counter::sample), "population"_a, "seed"_a)
+        .def("sample", guarded(&Counter::sample), "population"_a, "is_shuffled"_a, "seed"_a)
         .def_prop_ro("pivots", &Counter::pivots)
         .def_prop_ro("outlook", [](const Counter& counter) { return counter.outlook.load(); })
         .def("begin", [](Counter& counter) { counter.pacer.begin(); })

@@ -118,7 +118,7 @@ Answer Counter::list(std::int64_t most, double work) {
     return answer;
 }
 
-Answer Counter::sample(int population, std::uint64_t seed) {
+Answer Counter::sample(int population, bool is_shuffled, std::uint64_t seed) {
     Answer answer;
     Formula& formula = encoded();
     if (!sampler_) {
@@ -127,7 +127,9 @@ Answer Counter::sample(int population, std::uint64_t seed) {
         sampler_.emplace(formula.solver(task_.memory / 4, pacer)).solve();
     }
     ordering::Random random{seed};
-    answer.weight = estimate(formula, *sampler_, sampled_, population, random, answer.is_exact);
+    std::vector<int> order = sampled_;
+    for (std::size_t at = 1; is_shuffled && at < order.size(); ++at) std::swap(order[at], order[random.below(at + 1)]);
+    answer.weight = estimate(formula, *sampler_, order, population, random, answer.is_exact);
     return answer;
 }
 

@@ -51,8 +51,8 @@ public:
     // The next solutions: at most so many, and no more once it has some and has spent so much work.
     Answer list(std::int64_t most, double work);
 
-    // One run of `estimate`. Call it as often as wanted.
-    Answer sample(int population, std::uint64_t seed);
+    // One run of `estimate`, along a decomposition or in a shuffled order. Call it as often as wanted.
+    Answer sample(int population, bool is_shuffled, std::uint64_t seed);
 
     // Variables of the task on which the search branches first. Another thread may ask.
     std::vector<int> pivots() const;

@@ -50,7 +50,7 @@ private:
     std::vector<int> assumed_;
 };
 
-// Systematic resampling, in which a particle that outweighs the threshold stays as it is (Fearnhead and Clifford 2003).
+// Resampling in which a particle that outweighs the threshold stays as it is (Fearnhead and Clifford 2003).
 void thin(std::vector<Particle>& particles, int population, ordering::Random& random) {
     Real total;
     for (const Particle& particle : particles) total.add(particle.score());
@@ -62,13 +62,25 @@ void thin(std::vector<Particle>& particles, int population, ordering::Random& ra
     std::size_t last = shares.size() - 1;
     for (; population > 1 && sums[last - 1] > 0 && shares[last] >= sums[last] / population; --last) --population;
     const Real threshold = total * (sums[last] / population);
-    double place = random.uniform();
-    std::erase_if(particles, [&](Particle& particle) {
-        const double share = particle.score().over(threshold);
-        if (share >= 1) return false;
-        particle.weight = threshold / particle.outlook;
-        return (place -= share) >= 0 || (++place, false);
-    });
+
+    // Neighbours contend for a place two at a time (Deville and Tille 1998). Taking every other one would keep only
+    // one value of the last variable.
+    std::vector<char> is_kept(particles.size());
+    std::size_t held = 0;
+    double chance = 0;  // of the held one
+    for (std::size_t at = 0; at < particles.size(); ++at) {
+        const double own = particles[at].score().over(threshold);
+        if ((is_kept[at] = own >= 1)) continue;
+        particles[at].weight = threshold / particles[at].outlook;
+        if ((chance += own) < 1) {
+            if (random.uniform() * chance < own) held = at;
+        } else {
+            is_kept[random.uniform() * (2 - chance) < 1 - own ? std::exchange(held, at) : at] = true;
+            chance -= 1;
+        }
+    }
+    if (random.uniform() < chance) is_kept[held] = true;
+    std::erase_if(particles, [&](const Particle& particle) { return !is_kept[&particle - particles.data()]; });
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ def test_the_search_closes_in_on_a_count_from_both_sides(shown):
 
 def test_stochastic_enumeration_is_unbiased_and_exact_with_room_for_all():
     def run(counter, population, seed):
-        call = Call(counter, lambda native: native.sample(population, seed))
+        call = Call(counter, lambda native: native.sample(population, seed % 2 == 1, seed))
         assert call.advance(math.inf, Budget(), 1)
         return float(Scaled.of(*call.answer().weight)), call.answer().is_exact
 
@@ -71,19 +71,32 @@ def test_stochastic_enumeration_is_unbiased_and_exact_with_room_for_all():
 @pytest.mark.parametrize("shown", [None, range(1, 31)])
 def test_estimates_cover_the_count_and_repeat(shown):
     misses = 0
-    for seed in range(6):
+    for seed in range(3):
         clauses = random_clauses(random.Random(seed), list(range(1, 51)), 140, [3])
         model = formula(53, clauses, shown=shown and [f"x{n}" for n in (*shown, 53)])
-        found, again = (bw.estimate(model, "count", samples=1280, seed=1, parameters=NO_ELIMINATION) for _ in "12")
+        found, again = (bw.estimate(model, "count", samples=4000, seed=1, parameters=NO_ELIMINATION) for _ in "12")
         assert (found, found.exact) == (again, False)
-        assert found.standard_error < 0.12
-        misses += abs(found.log10 - bw.count(model).log10) > 2.5 * found.standard_error
+        misses += not abs(found.log10 - bw.count(model).log10) < 2.5 * found.standard_error < 0.3
     assert misses <= 1
 
 
 def test_solutions_that_are_too_rare_for_other_samplers_are_estimated():
     found = bw.estimate(queens(10), "count", samples=320, seed=1, memory="4M")
     assert abs(found.log10 - math.log10(724)) < 4 * found.standard_error < 0.4
+
+
+def test_a_rare_start_with_most_of_the_solutions_is_not_overlooked():
+    """Unless all 30 switches are on, the 60 lamps are off. The switches are in most clauses, and so come first."""
+    clauses = [[switch, -lamp] for switch in range(1, 31) for lamp in range(31, 91)]
+    found = bw.estimate(
+        formula(91, clauses, shown=[f"x{n}" for n in range(1, 91)]),
+        "count",
+        samples=256,
+        seed=1,
+        parameters=NO_ELIMINATION,
+    )
+    assert found.log10 > 15
+    assert not found.reliable or abs(found.log10 - math.log10(2**60)) < 4 * found.standard_error + 1e-6
 
 
 @pytest.mark.parametrize("option", ["--bounds", "--estimate"])

@@ -72,8 +72,8 @@ class Counter:
         """The same by a decision diagram. It also gives None where the formula does not suit one."""
     def list(self, most: int, work: float, /) -> Answer | None:
         """The next solutions: at most so many, and no more once it has one and has spent so much work."""
-    def sample(self, population: int, seed: int) -> Answer | None:
-        """One unbiased estimate of the sum, by stochastic enumeration."""
+    def sample(self, population: int, is_shuffled: bool, seed: int) -> Answer | None:
+        """One unbiased estimate of the sum, by stochastic enumeration along a decomposition or in a shuffled order."""
     def run_until(self, work: float, seconds: float, /) -> bool:
         """Let it go on until `spent` reaches `work`, or until `end` is called. False if `seconds` pass first."""
     def begin(self) -> None: ...

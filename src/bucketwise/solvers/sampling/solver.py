@@ -7,6 +7,8 @@ from contextlib import ExitStack
 from functools import cache
 from math import inf
 
+import numpy as np
+
 from bucketwise.engine.execution import progress
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.execution.running import eliminated
@@ -19,7 +21,7 @@ from bucketwise.solvers.formulas.counting import Compiling, Counting
 from bucketwise.solvers.reordering import Reordering
 from bucketwise.solvers.sampling.enumeration import Enumerating
 from bucketwise.solvers.sampling.estimator import Estimator, nominal_seconds
-from bucketwise.solvers.sampling.replicates import Summary
+from bucketwise.solvers.sampling.replicates import IMPLAUSIBLE_ERRORS, Summary
 from bucketwise.solvers.sampling.target import Target
 from bucketwise.solvers.scheduler import Scheduler, Solver, Steps, StepwiseSolver
 from bucketwise.solvers.shared import SharedProblem
@@ -96,10 +98,9 @@ def estimated(
     with Scheduler(shared, solvers) as scheduler, ExitStack() as ending:
         show = cache(lambda: ending.enter_context(progress.showing(settings, seconds, "Estimating")))
         for _ in scheduler.turns():
-            summaries = [each.summary for each in (sampling, enumerating) if each and each.summary]
+            summaries = [_held_to(each.summary, shared) for each in (sampling, enumerating) if each and each.summary]
             if summaries and shared.answer is None:
                 best = min(summaries, key=lambda each: (each.log_error, -each.log))
-                best = best._replace(log=min(max(best.log, shared.bracket.lower), shared.bracket.upper))
                 yield best, sampling.estimator.target if sampling.estimator else None
                 if sampling.is_done and sampling.summary:
                     return
@@ -109,6 +110,14 @@ def estimated(
         yield shared.answer
     elif best is None:
         raise _no_estimate(sampling)
+
+
+def _held_to(summary: Summary, shared: SharedProblem) -> Summary:
+    """Within the guaranteed bounds. An estimate that they refute has no error that can be told."""
+    log = min(max(summary.log, shared.bracket.lower), shared.bracket.upper)
+    if abs(log - summary.log) <= IMPLAUSIBLE_ERRORS * summary.log_error + 1e-9 * abs(log):
+        return summary._replace(log=log)
+    return summary._replace(log=log, log_error=inf, marginal_errors=np.full(len(summary.marginals), inf))
 
 
 def _no_estimate(sampling: Sampling) -> TooLarge:

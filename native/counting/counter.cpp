@@ -205,6 +205,7 @@ std::optional<Formula> Counter::search(const Formula& formula, const Wish& wish,
     const double cache_bytes = task_.parameters.cache_memory * task_.memory / (is_traced ? 2 : 1);
     Shared shared(formula, cache_bytes, task_.parameters.component_memory * task_.memory,
                   task_.parameters.eager_counter, pacer);
+    shared.is_shared = threads_for(formula) > 1;
     if (is_traced) shared.trace.emplace(shared.incidence, wish.draws > 0, std::max(cache_bytes, LEAST_TRACE_BYTES));
     Decomposition decomposition(formula, pacer);
     shared.priorities = decomposition.priorities();
@@ -249,11 +250,13 @@ std::optional<Formula> Counter::search(const Formula& formula, const Wish& wish,
             shared.priorities = decomposition.priorities();
             work = decomposition.work(), share = task_.parameters.decomposition_share;
             for (ComponentSearch<Number>& search : searches) search.restart();
+            for (auto& notice : shared.busy) notice = 0;
         } else {
             share *= SHARE_DECAY;
         }
         while (int(searches.size()) < threads_for(formula)) searches.emplace_back(shared, searches[0].sat());
         shared.has_company = searches.size() > 1;
+        searches[0].meet_others();
     }
 
     value = finished.load()->value();

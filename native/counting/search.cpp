@@ -54,7 +54,8 @@ void ComponentSearch<Number>::restart() {
     depth_ = 0;
     parts_.clear();
     top().component = splitter_.whole();
-    split();
+    top().assigned.clear();
+    split(true);
 }
 
 template <class Number>
@@ -117,13 +118,21 @@ void ComponentSearch<Number>::enter(const Component& component) {
     if (is_eager() && decisions_ % EAGER_PERIOD == 0 && eliminate(depth_, EAGER_STEPS)) return;
     frame.expected /= 2;
 
-    const std::uint64_t notice = busy_slot(shared_, component.key).load(std::memory_order_relaxed);
-    const Literal taken = Literal(notice & 0x7FFFFFFF);
-    frame.is_announced = notice >> 32 == component.key.high >> 32 &&
-                         std::ranges::count(component.variables, variable_of(taken)) &&
-                         incidence_.formula.counted[variable_of(taken)];
+    const Literal taken = taken_by_other(component);
+    frame.is_announced = taken != NEVER;
     frame.literal = frame.is_announced ? negation(taken) : choose(component);
     begin_branch();
+}
+
+// The branch that a thread has announced for this component, or NEVER.
+template <class Number>
+Literal ComponentSearch<Number>::taken_by_other(const Component& component) const {
+    const std::uint64_t notice = busy_slot(shared_, component.key).load(std::memory_order_relaxed);
+    const Literal taken = Literal(notice & 0x7FFFFFFF);
+    const bool is_meant = notice >> 32 == component.key.high >> 32 &&
+                          std::ranges::count(component.variables, variable_of(taken)) &&
+                          incidence_.formula.counted[variable_of(taken)];
+    return is_meant ? taken : NEVER;
 }
 
 // The variable that is highest in the decomposition, in most clauses and in most recent conflicts. Its value in the
@@ -146,16 +155,37 @@ Literal ComponentSearch<Number>::choose(const Component& component) {
 template <class Number>
 void ComponentSearch<Number>::begin_branch() {
     Frame& frame = top();
-    if (frame.is_announced && shared_.cache.find(frame.component.key ^ incidence_.literal_keys[frame.literal], result_))
-        replace(frame, result_);
-    else if (sat_.assume(frame.literal) && sat_.solve() == Verdict::satisfiable) split();
-    else frame.product.set(0), frame.items.clear();
+    const Key key = frame.component.key ^ incidence_.literal_keys[frame.literal];
+    frame.path = frames_[depth_ - 1].path ^ incidence_.literal_keys[frame.literal];
+    if (frame.is_announced && shared_.cache.find(key, result_)) return replace(frame, result_);
+    if (!sat_.assume(frame.literal) || sat_.solve() != Verdict::satisfiable)
+        return frame.product.set(0), frame.items.clear();
+    const bool follows = frame.is_announced && shared_.cache.find(split_key(frame), frame.assigned);
+    split(follows);
+    if (frame.is_announced && !follows) shared_.cache.store(split_key(frame), frame.assigned);
 }
 
+// The path is part of it, since a hidden literal may be implied by blocked clauses, which another path need not have.
 template <class Number>
-void ComponentSearch<Number>::split() {
+Key ComponentSearch<Number>::split_key(const Frame& frame) const {
+    const Key& branch = incidence_.literal_keys[frame.literal];
+    return frame.component.key ^ branch ^
+           Key { frame.path.high, frame.path.low };  // the swap sets it apart from others
+}
+
+// If it `follows`, it splits by the frame's `assigned` literals, which the branch implies, and by no others.
+template <class Number>
+void ComponentSearch<Number>::split(bool follows) {
     Frame& frame = top();
-    splitter_.split(frame.component, sat_.values(), parts_);
+    if (follows) {
+        for (Literal literal : frame.assigned)
+            if (!sat_.holds(literal)) sat_.assume(literal);
+        followed_.assign(sat_.values(), sat_.values() + literal_weights_.size());
+        for (int variable : frame.component.variables)
+            followed_[positive(variable)] = followed_[negation(positive(variable))] = 0;
+        for (Literal literal : frame.assigned) followed_[literal] = 1, followed_[negation(literal)] = -1;
+    }
+    splitter_.split(frame.component, follows ? followed_.data() : sat_.values(), parts_);
     frame.product.set(1);
     std::int64_t doublings = 0;
     for (int variable : splitter_.unconstrained) {
@@ -167,6 +197,10 @@ void ComponentSearch<Number>::split() {
     for (int variable : splitter_.assigned)
         if (!incidence_.units[variable].empty()) frame.product.multiply(literal_weights_[holding(variable)]);
     for (int clause : splitter_.falsified) frame.product.multiply(weights_[clause - incidence_.first_soft]);
+
+    frame.assigned.clear();
+    if (shared_.is_shared)
+        for (int variable : splitter_.assigned) frame.assigned.push_back(holding(variable));
 
     if (!shared_.trace) return;
     frame.items.clear();
@@ -215,7 +249,15 @@ void ComponentSearch<Number>::meet_others() {
         if (shared_.cache.find(key, result_)) return abandon(depth, result_, true);
         if (shared_.cache.find(key ^ incidence_.literal_keys[frame.literal], result_))
             return abandon(depth, result_, false);
-        frame.is_announced = true;
+        if (!frame.is_announced && taken_by_other(frame.component) != NEVER) {
+            // Both began it at once, and perhaps on different variables. This one begins again, and so follows.
+            sat_.backtrack(frame.level);
+            parts_.resize(frame.parts), parts_.push_back(frame.component);
+            depth_ = depth - 1;
+            return;
+        }
+        if (!std::exchange(frame.is_announced, true) && (depth < depth_ || parts_.size() > frame.parts))
+            shared_.cache.store(split_key(frame), frame.assigned);
         busy_slot(shared_, key).store((key.high >> 32 << 32) | frame.literal, std::memory_order_relaxed);
     }
 }

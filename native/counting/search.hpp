@@ -4,7 +4,8 @@
 // ever counted beside one that has no model, and no learned clause can make a cached value wrong.
 //
 // Every thread searches the whole formula, and they share the cache. One that meets another in a component takes the
-// other branch, and each leaves a component as soon as the cache has its value.
+// other branch, and each leaves a component as soon as the cache has its value. One that follows another into a branch
+// splits it by the other's implied literals. Its own learned clauses would give other parts, and they would never meet.
 #pragma once
 
 #include <array>
@@ -30,6 +31,7 @@ struct Shared {
     std::vector<double> priorities;  // by variable, from a decomposition
     TableMemory table_memory;
     const bool eager;          // at first, threads meet at every step and components are eliminated at once
+    bool is_shared = false;    // whether more threads may join
     bool has_company = false;  // whether more than one thread searches
     std::atomic<bool> halted = false;
     // For components that take long, by key: more bits of the key, and the literal of a branch that is in hand.
@@ -45,6 +47,7 @@ public:
     // Goes on until the value is known, and then returns true; or until it has taken `steps` more, or is halted.
     bool run(std::int64_t steps);
     void restart();
+    void meet_others();
 
     const Sat& sat() const { return sat_; }
     std::int64_t steps() const { return sat_.steps() + splitter_.steps + elimination_steps_; }
@@ -60,6 +63,7 @@ private:
     struct Frame {
         Component component;
         Literal literal;    // of the branch in hand
+        Key path;           // of the literals of all branches down to this one
         int level;          // the solver's, before the branch
         std::size_t parts;  // where the branch's uncounted parts begin in `parts_`
         bool is_second;
@@ -67,6 +71,7 @@ private:
         Number product;           // of the branch's weight and its parts so far
         std::int64_t began, due;  // in steps: when the count began, and after how many more elimination is tried
         std::int64_t expected;    // steps for the branch in hand, where elimination has paid in a like one; or 0
+        Words assigned;           // the literals by which the branch in hand was split, if others may join
         Trace::Items items;       // of the branch in hand, if there is a trace
         Words first;              // the result of the first branch
     };
@@ -80,9 +85,10 @@ private:
     void enter(const Component& component);
     Literal choose(const Component& component);
     void begin_branch();
-    void split();
+    void split(bool follows);
+    Key split_key(const Frame& frame) const;
+    Literal taken_by_other(const Component& component) const;
     void end_branch();
-    void meet_others();
     void eliminate_slow_component();
     bool eliminate(std::size_t depth, std::int64_t searched_steps);
     void abandon(std::size_t depth, const Words& result, bool is_whole);
@@ -107,6 +113,7 @@ private:
     std::int64_t next_attempt_ = 0;  // at elimination; each that fails puts off the next
 
     Words result_;
+    std::vector<std::int8_t> followed_;  // values by literal, as the thread that is followed had them
     Number number_;
 };
 

@@ -19,10 +19,6 @@ struct Link {
 struct Particle {
     int link;  // the last of its path, or -1
     Real weight;
-    Real outlook =
-        1;  // the chance, under their weights alone, of the values that propagation has given later variables
-
-    Real score() const { return weight * outlook; }
 };
 
 // Keeps the solver's assumptions at one path of the tree, and changes only the end in which the next differs.
@@ -53,9 +49,9 @@ private:
 // Resampling in which a particle that outweighs the threshold stays as it is (Fearnhead and Clifford 2003).
 void thin(std::vector<Particle>& particles, int population, ordering::Random& random) {
     Real total;
-    for (const Particle& particle : particles) total.add(particle.score());
+    for (const Particle& particle : particles) total.add(particle.weight);
     std::vector<double> shares;
-    for (const Particle& particle : particles) shares.push_back(particle.score().over(total));
+    for (const Particle& particle : particles) shares.push_back(particle.weight.over(total));
     std::ranges::sort(shares);
     std::vector<double> sums(shares.size());
     std::partial_sum(shares.begin(), shares.end(), sums.begin());
@@ -69,9 +65,9 @@ void thin(std::vector<Particle>& particles, int population, ordering::Random& ra
     std::size_t held = 0;
     double chance = 0;  // of the held one
     for (std::size_t at = 0; at < particles.size(); ++at) {
-        const double own = particles[at].score().over(threshold);
+        const double own = particles[at].weight.over(threshold);
         if ((is_kept[at] = own >= 1)) continue;
-        particles[at].weight = threshold / particles[at].outlook;
+        particles[at].weight = threshold;
         if ((chance += own) < 1) {
             if (random.uniform() * chance < own) held = at;
         } else {
@@ -123,13 +119,6 @@ Real estimate(const Formula& formula, Sat& sat, std::span<const int> order, int 
         else closed[place(std::ranges::max(clause.literals, {}, place))].push_back(&clause);
     }
 
-    std::vector<Real> chances = formula.literal_weights<Real>();
-    for (int variable = 0; variable < formula.variables(); ++variable) {
-        Real &one = chances[positive(variable)], &other = chances[negation(positive(variable))];
-        const Real both = one + other;
-        one.divide(both), other.divide(both);
-    }
-
     Paths paths(sat);
     is_exact = true;
     for (int variable : order) {
@@ -140,11 +129,7 @@ Real estimate(const Formula& formula, Sat& sat, std::span<const int> order, int 
                 const bool is_forced = sat.holds(literal);
                 if (!is_forced && !is_possible(sat, literal)) continue;
                 // Even a forced literal joins the path, since the clause that forces it may be forgotten.
-                longer.push_back({paths.extended(particle.link, literal), particle.weight, particle.outlook});
-                if (is_forced) longer.back().outlook.divide(chances[literal]);
-                else
-                    for (Literal later : sat.trail(sat.level()).subspan(1))
-                        if (formula.counted[variable_of(later)]) longer.back().outlook.multiply(chances[later]);
+                longer.push_back({paths.extended(particle.link, literal), particle.weight});
                 for (const SoftClause* clause : closed[places[variable]])
                     if (std::ranges::none_of(clause->literals, [&](Literal each) { return sat.holds(each); }))
                         longer.back().weight.multiply(clause->weight);

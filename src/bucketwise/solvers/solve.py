@@ -130,7 +130,7 @@ def _is_for_search(problem: Problem, reduced: ReducedProblem, settings: Settings
         return False
     if problem.model.clauses:
         # A projection, or a long formula that is not sparse, seldom has a narrow order.
-        tables = len(reduced.scopes)
+        tables = len(problem.model.scopes)
         is_long = COSTS.planned_table * tables > parameters.direct_sum
         if is_long and tables > parameters.sparse_formula * len(problem.model.sizes):
             return True

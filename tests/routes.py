@@ -17,14 +17,15 @@ ROUTES = ["default", "heuristic", "own order", "simplified", "sliced", "simplifi
 
 # Searches go before elimination, in the shortest steps, so that tiny models reach all of their parts.
 SEARCH_ONLY = Parameters(
-    deferred=("Elimination", "Compiling"),
+    deferred=("Elimination", "Compiling", "ForwardChecking"),
     search_step=1e-9,
     nodes_eliminate=False,
     counter_first_round=1.4e-6,
     eager_counter=True,
     home_search=0,
 )
-DIAGRAM_ONLY = SEARCH_ONLY._replace(deferred=("Elimination", "Counting", "Reordering"))
+DIAGRAM_ONLY = SEARCH_ONLY._replace(deferred=("Elimination", "Counting", "ForwardChecking", "Reordering"))
+CHECKING_ONLY = SEARCH_ONLY._replace(deferred=("Elimination", "Counting", "Compiling", "Reordering"))
 
 
 def ticking(seconds):

@@ -13,6 +13,7 @@ namespace {
 constexpr double NODE_BYTES = 96;  // with its slots and memos, or its two values, and room for the arrays to grow
 constexpr std::size_t FEWEST_SLOTS = 1 << 10, FEWEST_COLLECTED = 1 << 16, SLOTS_PER_MEMO = 4;
 constexpr std::int64_t PACED_STEPS = 1 << 10;
+constexpr double MOST_NODES = 1e9;  // that an edge can name
 constexpr int NO_LEVEL = -1;
 
 std::size_t hash(std::uint64_t one, std::uint64_t other, std::uint64_t third) {
@@ -21,10 +22,11 @@ std::size_t hash(std::uint64_t one, std::uint64_t other, std::uint64_t third) {
 
 }  // namespace
 
-Bdds::Bdds(int levels, double bytes, Pacer& pacer)
-    : nodes_{{levels, ONE, ONE}}, most_nodes_(std::size_t(std::min(bytes / NODE_BYTES, 1e9))), pacer_(pacer) {
-    index(FEWEST_SLOTS);
-}
+Bdds::Bdds(int levels, Pacer& pacer) : nodes_{{levels, ONE, ONE}}, pacer_(pacer) { index(FEWEST_SLOTS); }
+
+double Bdds::bytes() const { return NODE_BYTES * double(std::max(peak_, size())); }
+
+double Bdds::most_nodes() const { return std::min(most_bytes / NODE_BYTES, MOST_NODES); }
 
 void Bdds::index(std::size_t slots) {
     slots_.assign(slots, 0), memos_.assign(slots / SLOTS_PER_MEMO, {});
@@ -38,6 +40,7 @@ void Bdds::index(std::size_t slots) {
 // Once the tables outgrow the processor's caches, a step costs several times as much.
 inline void Bdds::step() {
     if (++steps_ % PACED_STEPS) return;
+    if (double(size()) > most_nodes()) throw OutOfRoom{};
     if (steps_ > most_steps) throw OutOfSteps{};
     pacer_.spend(PACED_STEPS * (slots_.size() < 1 << 18 ? 4 : slots_.size() < 1 << 22 ? 7 : 14));
 }
@@ -51,7 +54,6 @@ Bdds::Edge Bdds::make(int level, Edge low, Edge high) {
         const Node& node = nodes_[slots_[at]];
         if (node.low == low && node.high == high && node.level == level) return 2 * slots_[at] + negated;
     }
-    if (nodes_.size() >= most_nodes_) throw OutOfRoom{};
     slots_[at] = std::uint32_t(nodes_.size());
     nodes_.push_back({level, low, high});
     if (2 * nodes_.size() > slots_.size()) index(2 * slots_.size());
@@ -112,7 +114,10 @@ std::vector<int> Bdds::support(Edge edge) {
 }
 
 bool Bdds::collect(std::span<Edge> roots, bool always) {
-    if (!always && size() < std::min(std::max(3 * kept_, FEWEST_COLLECTED), (kept_ + most_nodes_) / 2)) return false;
+    const bool is_due =
+        size() >= std::max(3 * kept_, FEWEST_COLLECTED) || 2 * double(size()) > double(kept_) + most_nodes();
+    if (!always && !is_due) return false;
+    peak_ = std::max(peak_, size());
     std::vector<Edge> moved(size());
     for (Edge root : roots) moved[root / 2] = 1;
     for (std::size_t at = size(); --at > 0;)

@@ -24,8 +24,9 @@ public:
 
     struct OutOfSteps {};
 
-    // An operation throws `OutOfRoom` where it needs more than `bytes`, and `OutOfSteps` beyond `most_steps` in all.
-    Bdds(int levels, double bytes, Pacer& pacer);
+    // An operation throws `OutOfRoom` where it needs more than `most_bytes`, and `OutOfSteps` beyond `most_steps` in
+    // all.
+    Bdds(int levels, Pacer& pacer);
 
     Edge variable(int level) { return make(level, ZERO, ONE); }
     Edge conjoin(Edge one, Edge other);
@@ -42,6 +43,9 @@ public:
     // Frees the nodes that these edges do not reach, and renumbers the others. Unless `always`, only where that pays.
     bool collect(std::span<Edge> roots, bool always = false);
 
+    double bytes() const;  // the most that it has held
+
+    double most_bytes = 0;
     std::int64_t most_steps = 0;
 
 private:
@@ -56,11 +60,12 @@ private:
     Edge cofactor(Edge edge, int top, bool high) const { return level(edge) == top ? child(edge, high) : edge; }
     void index(std::size_t slots);
     void step();
+    double most_nodes() const;
 
     std::vector<Node> nodes_;
     std::vector<std::uint32_t> slots_;  // a hash table of the nodes' numbers
     std::vector<Memo> memos_;           // of recent operations
-    std::size_t most_nodes_, kept_ = 0;
+    std::size_t kept_ = 0, peak_ = 0;   // nodes: after the last collection, and before any
     std::int64_t steps_ = 0;
     Pacer& pacer_;
 };

@@ -80,11 +80,6 @@ auto take_states(Answer& answer) {
 }  // namespace
 
 void bind(nb::module_ module) {
-    nb::enum_<Outlook>(module, "Outlook")
-        .value("DOUBTFUL", Outlook::doubtful)
-        .value("GOOD", Outlook::good)
-        .value("CERTAIN", Outlook::certain);
-
     nb::class_<Wish>(module, "Wish")
         .def(nb::init<bool, std::int64_t, std::uint64_t>(), "is_whole"_a, "draws"_a, "seed"_a)
         .def_ro("is_whole", &Wish::is_whole);
@@ -103,10 +98,12 @@ void bind(nb::module_ module) {
              "memory"_a, "threads"_a, "parameters"_a)
         .def("search", guarded<Answer, const Wish&>(&Counter::search))
         .def("compile", guarded(&Counter::compile))
+        .def("enumerate", guarded(&Counter::enumerate))
         .def("list", guarded(&Counter::list))
         .def("sample", guarded(&Counter::sample), "population"_a, "is_shuffled"_a, "seed"_a)
         .def_prop_ro("pivots", &Counter::pivots)
-        .def_prop_ro("outlook", [](const Counter& counter) { return counter.outlook.load(); })
+        .def_prop_ro("is_fault_tree", [](const Counter& counter) { return counter.is_fault_tree.load(); })
+        .def_prop_ro("progress", [](const Counter& counter) { return counter.progress.load(); })
         .def("begin", [](Counter& counter) { counter.pacer.begin(); })
         .def(
             "run_until",

@@ -4,32 +4,11 @@
 
 #include "counting/decomposition.hpp"
 #include "counting/diagram.hpp"
-#include "counting/preprocess.hpp"
-#include "counting/search.hpp"
-#include "runtime/team.hpp"
+#include "counting/forward_checking.hpp"
 
 namespace bucketwise::counting {
 
 namespace {
-
-constexpr std::int64_t REPORT_STEPS = 4'000'000;  // between two lower bounds
-// Annealing the decomposition loses some of its share after each round in which it gains too little for a restart.
-constexpr double SHARE_DECAY = 0.6, RESTART_GAIN = 8;
-constexpr std::int64_t PASS_STEPS_PER_LITERAL = 100,
-                       PASS_GROWTH = 4;      // of the steps and the wait, after a round that gains little
-constexpr double WORTH_A_ROUND = 0.97;       // another follows soon if one leaves less than this share of the formula
-constexpr double WORTH_A_NEW_SEARCH = 0.95;  // a formula that has shrunk to this share is worth the loss of the cache
-constexpr double SHORT_WAIT = 0.5;           // the search's work before that round, against the last one's
-constexpr double LITERALS_PER_VARIABLE = 20;
-constexpr double LEAST_TRACE_BYTES = 1 << 20;
-constexpr double BYTES_PER_LITERAL = 50;  // in each thread's own copy of the clauses
-
-std::int64_t first_steps(const Parameters& parameters) {
-    return std::int64_t(parameters.counter_first_round / Pacer::STEP_SECONDS) + 1;
-}
-
-// A variable that goes is worth a few more clauses.
-double size_of(const Formula& formula) { return double(formula.size()) + LITERALS_PER_VARIABLE * formula.variables(); }
 
 // The sum if every entry of each table were its largest.
 double log_largest_sum(const Task& task) {
@@ -43,22 +22,15 @@ double log_largest_sum(const Task& task) {
 // An upper bound where only single literals have weights, since each assignment of the inputs has one model at most.
 double log_weight_of_inputs(const Formula& formula, const Circuit& circuit) {
     const std::vector<Real> weights = formula.literal_weights<Real>();
-    Real product = 1;
-    for (const SoftClause& clause : formula.soft)
-        if (clause.literals.empty()) product.multiply(clause.weight);
+    Real product = formula.constant<Real>();
     for (int variable = 0; variable < formula.variables(); ++variable)
         if (formula.counted[variable] && circuit.is_input(variable))
             product.multiply(weights[positive(variable)] + weights[negation(positive(variable))]);
     return product.log();
 }
 
-// The counted variables, from the middle of a decomposition outwards.
-std::vector<int> by_priority(const Formula& formula, const std::vector<double>& priorities) {
-    std::vector<int> order;
-    for (int variable = 0; variable < formula.variables(); ++variable)
-        if (formula.counted[variable]) order.push_back(variable);
-    std::ranges::stable_sort(order, std::greater(), [&](int variable) { return priorities[variable]; });
-    return order;
+auto in_model_of(const Sat& sat) {
+    return [&sat](Literal literal) { return sat.in_model(variable_of(literal)) == literal; };
 }
 
 }  // namespace
@@ -71,30 +43,9 @@ Formula& Counter::encoded() {
     return encoding_->formula;
 }
 
-// Rounds follow one another while they are short and gain. Returns whether there is a model.
-bool Counter::preprocess_some(Formula& formula, double learned_bytes) {
-    const Parameters& parameters = task_.parameters;
-    for (const double began = pacer.spent();;) {
-        const bool is_first = rounds_ == 0;
-        if (is_first)
-            pass_steps_ = std::max(first_steps(parameters),
-                                   parameters.eager_counter ? 0 : PASS_STEPS_PER_LITERAL * formula.size());
-        const double before = pacer.spent(), size = size_of(formula);
-        const Preprocessed state = preprocess(formula, rounds_++, pass_steps_, learned_bytes, pacer);
-        if (state == Preprocessed::no_model) return false;
-        const bool has_gained = is_first || size_of(formula) < WORTH_A_ROUND * size;
-        if (has_gained && pacer.spent() - began < parameters.counter_first_round) continue;
-        const double wait = (pacer.spent() - before) * (has_gained ? SHORT_WAIT : PASS_GROWTH);
-        next_round_ = has_gained || state == Preprocessed::cut_short ? pacer.spent() + wait : INFINITY;
-        if (!has_gained) pass_steps_ *= PASS_GROWTH;
-        return true;
-    }
-}
-
-void Counter::add_row(const Sat& sat, Answer& answer) {
-    const auto holds = [&](Literal literal) {
-        return literal == ALWAYS || sat.in_model(variable_of(literal)) == literal;
-    };
+template <class Holds>
+void Counter::add_row(Holds is_true, Answer& answer) {
+    const auto holds = [&](Literal literal) { return literal == ALWAYS || is_true(literal); };
     for (const std::vector<Literal>& states : encoding_->states)
         answer.states.push_back(int(std::ranges::find_if(states, holds) - states.begin()));
     pacer.spend(std::ssize(encoding_->states));
@@ -104,7 +55,8 @@ void Counter::add_row(const Sat& sat, Answer& answer) {
 // The solver finds the values of the variables that preprocessing or a gate has replaced.
 void Counter::add_rows(const Draws& draws, Answer& answer) {
     Sat sat = encoded().solver(task_.parameters.learned_memory * task_.memory, pacer);
-    for (std::int64_t draw = 0; draw < draws.count; ++draw) complete(sat, draws, draw), add_row(sat, answer);
+    for (std::int64_t draw = 0; draw < draws.count; ++draw)
+        complete(sat, draws, draw), add_row(in_model_of(sat), answer);
 }
 
 Answer Counter::list(std::int64_t most, double work) {
@@ -113,7 +65,7 @@ Answer Counter::list(std::int64_t most, double work) {
     const double end = pacer.spent() + work;
     do {
         answer.is_exact = !listing_->next();
-        if (!answer.is_exact) add_row(listing_->sat(), answer);
+        if (!answer.is_exact) add_row(in_model_of(listing_->sat()), answer);
     } while (!answer.is_exact && answer.rows < most && pacer.spent() < end);
     return answer;
 }
@@ -135,16 +87,13 @@ Answer Counter::sample(int population, bool is_shuffled, std::uint64_t seed) {
 
 std::optional<Answer> Counter::compile(const Wish& wish) {
     const Formula& formula = encoded();
-    const auto is_plain = [&](const SoftClause& clause) {
-        return clause.weight == 1 || clause.literals.size() <= !wish.is_whole;
-    };
-    if (!std::ranges::all_of(formula.soft, is_plain)) return {};
+    if (!formula.weighs_at_most(wish.is_whole ? 0 : 1)) return {};
     const Circuit circuit(formula, pacer);
     log_upper_bound = std::min(log_upper_bound.load(), log_weight_of_inputs(formula, circuit));
     if (!task_.parameters.eager_counter && !suits_diagram(formula, circuit)) return {};
-    if (resembles_fault_tree(formula, circuit)) outlook = Outlook::good;
+    is_fault_tree = resembles_fault_tree(formula, circuit);
     std::unique_ptr<Diagram> found = compiled(formula, circuit, task_.memory, pacer);
-    outlook = Outlook::certain;
+    progress = 1;
 
     Answer answer;
     if (wish.is_whole) return found->value(answer.integer), answer;
@@ -157,117 +106,48 @@ std::optional<Answer> Counter::compile(const Wish& wish) {
     return answer;
 }
 
-Answer Counter::search(const Wish& wish) {
+// Draws take a second pass, which picks the solutions at random places in the running total of the weights.
+std::optional<Answer> Counter::enumerate(const Wish& wish) {
+    const Formula& formula = encoded();
+    if (!formula.weighs_at_most(wish.is_whole ? 0 : 1)) return {};
+    const double bytes = task_.memory / 2;
+    const auto network = BinaryNetwork::of(*encoding_, bytes, pacer);
+    if (!network) return {};
+
+    const int threads = wish.draws ? 1 : task_.threads;
+    std::vector<Chances> sums(threads, Chances(encoding_->asked));
+    const Visitor add_up = [&](int thread, std::span<const int> values, const Real& weight) {
+        const auto holds = [&](Literal literal) { return network->holds(literal, values); };
+        pacer.spend(std::ssize(formula.soft) / 2);
+        for (const SoftClause& clause : formula.soft)
+            if (clause.asked >= 0 && std::ranges::none_of(clause.literals, holds))
+                sums[thread][clause.asked].add(weight);
+    };
+    const Tally tally = forward_check(*network, bytes, threads, pacer, progress, encoding_->asked ? add_up : nullptr);
     Answer answer;
-    Formula formula = wish.draws ? encoded() : std::move(encoded());
+    answer.weight = tally.weight * formula.constant<Real>();
+    if (wish.is_whole) answer.integer.set(double(tally.count)), answer.integer.multiply(formula.constant<Natural>());
     answer.chances.resize(encoding_->asked);
-    if (!preprocess_some(formula, task_.memory / 2)) return answer;
-    while (auto simpler = wish.is_whole ? search(formula, wish, answer.integer, answer)
-                                        : search(formula, wish, answer.weight, answer))
-        formula = std::move(*simpler);
+    if (tally.weight.is_zero()) return answer;
+    for (const Chances& own : sums)
+        for (int at = 0; at < encoding_->asked; ++at) answer.chances[at].add(own[at] / tally.weight);
+    if (!wish.draws) return answer;
+
+    ordering::Random random{wish.seed};
+    std::vector<std::pair<double, std::int64_t>> places;  // with the number of the draw, the last first
+    for (std::int64_t draw = 0; draw < wish.draws; ++draw) places.emplace_back(random.uniform(), draw);
+    std::ranges::sort(places, std::greater());
+    std::vector<std::vector<int>> drawn(wish.draws);
+    Real total;
+    std::atomic<double> second_pass;
+    forward_check(*network, bytes, 1, pacer, second_pass, [&](int, std::span<const int> values, const Real& weight) {
+        total.add(weight);
+        for (; !places.empty() && places.back().first < total.over(tally.weight); places.pop_back())
+            drawn[places.back().second].assign(values.begin(), values.end());
+    });
+    for (const std::vector<int>& values : drawn)
+        add_row([&](Literal literal) { return network->holds(literal, values); }, answer);
     return answer;
-}
-
-void Counter::note_pivots(const Formula& formula, const std::vector<double>& priorities) {
-    std::vector<int> owners;  // by variable of the encoding: that of the task, if it is a counted one
-    for (int variable = 0; variable < std::ssize(task_.sizes); ++variable) {
-        for (Literal literal : encoding_->states[variable]) {
-            if (literal < 0 || !task_.counted[variable]) continue;
-            owners.resize(std::max<std::size_t>(owners.size(), variable_of(literal) + 1), -1);
-            owners[variable_of(literal)] = variable;
-        }
-    }
-    const std::lock_guard lock(mutex_);
-    pivots_.clear();
-    for (int variable : by_priority(formula, priorities))
-        if (const int origin = formula.origins[variable]; origin < std::ssize(owners) && owners[origin] >= 0)
-            pivots_.push_back(owners[origin]);
-}
-
-std::vector<int> Counter::pivots() const {
-    const std::lock_guard lock(mutex_);
-    return pivots_;
-}
-
-// Each thread has its own copy of the clauses.
-int Counter::threads_for(const Formula& formula) const {
-    const double room =
-        task_.parameters.counter_thread_memory * task_.memory / (BYTES_PER_LITERAL * double(formula.size() + 1));
-    return task_.parameters.eager_counter ? task_.threads : int(std::clamp<double>(room, 1, task_.threads));
-}
-
-// Rounds of search, each twice as long as the last, with a share of that time between them for the decomposition.
-// The search starts again where that has become much better. The cache stays, since no value depends on the order.
-template <class Number>
-std::optional<Formula> Counter::search(const Formula& formula, const Wish& wish, Number& value, Answer& answer) {
-    // A trace takes half of the cache's memory.
-    const bool is_traced = wish.draws > 0 || encoding_->asked > 0;
-    const double cache_bytes = task_.parameters.cache_memory * task_.memory / (is_traced ? 2 : 1);
-    Shared shared(formula, cache_bytes, task_.parameters.component_memory * task_.memory,
-                  task_.parameters.eager_counter, pacer);
-    shared.is_shared = threads_for(formula) > 1;
-    if (is_traced) shared.trace.emplace(shared.incidence, wish.draws > 0, std::max(cache_bytes, LEAST_TRACE_BYTES));
-    Decomposition decomposition(formula, pacer);
-    shared.priorities = decomposition.priorities();
-    double work = decomposition.work(), share = task_.parameters.decomposition_share;
-
-    std::deque<ComponentSearch<Number>> searches;
-    {
-        Sat sat = formula.solver(task_.parameters.learned_memory * task_.memory / threads_for(formula), pacer);
-        sat.solve();
-        searches.emplace_back(shared, sat);
-    }
-    std::optional<Formula> simpler;  // preprocessing goes on between the rounds
-    std::atomic<ComponentSearch<Number>*> finished = nullptr;
-    for (std::int64_t steps = first_steps(task_.parameters);; steps *= 2) {
-        shared.halted = false;
-        Team team(int(searches.size()));
-        pacer.threads = int(searches.size());
-        team.share(
-            searches.size(),
-            [&](std::int64_t number, int) {
-                ComponentSearch<Number>& search = searches[number];
-                for (std::int64_t left = steps; left > 0 && !shared.halted && !team.failed(); left -= REPORT_STEPS) {
-                    if (search.run(std::min(left, REPORT_STEPS))) finished = &search, shared.halted = true;
-                    if (number > 0) continue;
-                    log_lower_bound = std::max(log_lower_bound.load(), search.log_bound(false));
-                    log_upper_bound = std::min(log_upper_bound.load(), search.log_bound(true));
-                }
-                shared.halted = true;
-            },
-            [&] { pacer.check(); });
-        pacer.threads = 1;
-        if (finished) break;
-        note_pivots(formula, shared.priorities);
-        if (pacer.spent() >= next_round_) {
-            preprocess_some(simpler ? *simpler : simpler.emplace(formula),
-                            task_.parameters.learned_memory * task_.memory);
-            if (size_of(*simpler) <= WORTH_A_NEW_SEARCH * size_of(formula)) return simpler;
-        }
-
-        decomposition.improve(std::int64_t(share * decomposition.promise() * double(steps)));
-        if (decomposition.work() < work / RESTART_GAIN) {
-            shared.priorities = decomposition.priorities();
-            work = decomposition.work(), share = task_.parameters.decomposition_share;
-            for (ComponentSearch<Number>& search : searches) search.restart();
-            for (auto& notice : shared.busy) notice = 0;
-        } else {
-            share *= SHARE_DECAY;
-        }
-        while (int(searches.size()) < threads_for(formula)) searches.emplace_back(shared, searches[0].sat());
-        shared.has_company = searches.size() > 1;
-        searches[0].meet_others();
-    }
-
-    value = finished.load()->value();
-    for (const ComponentSearch<Number>& search : searches)
-        answer.decisions += search.decisions(), answer.eliminations += search.eliminations();
-    if (!is_traced) return {};
-    const int root = shared.trace->all(value.rounded(), finished.load()->items());
-    if (encoding_->asked) shared.trace->add_chances(root, answer.chances, pacer);
-    Draws draws(wish.draws, encoding_->formula.variables());
-    if (wish.draws) shared.trace->draw(root, wish.seed, draws, shared.table_memory, pacer), add_rows(draws, answer);
-    return {};
 }
 
 }  // namespace bucketwise::counting

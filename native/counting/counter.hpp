@@ -36,17 +36,15 @@ struct Answer {
     bool is_exact = true;  // false for an estimate, and for a list that may go on
 };
 
-// How likely `Counter::compile` is to give the answer, going by what it has found so far.
-enum class Outlook { doubtful, good, certain };
-
 // One thread calls the methods, while another may use `pacer`. Each may throw `OutOfRoom`.
 class Counter {
 public:
     explicit Counter(Task task) : task_(std::move(task)) {}
 
-    // Call one of these two, once. The second gives nothing where the formula does not suit it.
+    // Call one of these three, once. The last two give nothing where the formula does not suit them.
     Answer search(const Wish& wish);
     std::optional<Answer> compile(const Wish& wish);
+    std::optional<Answer> enumerate(const Wish& wish);
 
     // The next solutions: at most so many, and no more once it has some and has spent so much work.
     Answer list(std::int64_t most, double work);
@@ -58,7 +56,8 @@ public:
     std::vector<int> pivots() const;
 
     Pacer pacer{0};
-    std::atomic<Outlook> outlook = Outlook::doubtful;
+    std::atomic<bool> is_fault_tree = false;  // whether `compile` has found the formula to resemble one
+    std::atomic<double> progress = 0;  // how much of its tree `enumerate` has been through; 1 once a diagram is built
     std::atomic<double> log_lower_bound = -INFINITY, log_upper_bound = INFINITY;
 
 private:
@@ -69,7 +68,8 @@ private:
     bool preprocess_some(Formula& formula, double learned_bytes);
     int threads_for(const Formula& formula) const;
     void note_pivots(const Formula& formula, const std::vector<double>& priorities);
-    void add_row(const Sat& sat, Answer& answer);
+    template <class Holds>
+    void add_row(Holds is_true, Answer& answer);
     void add_rows(const Draws& draws, Answer& answer);
 
     Task task_;

@@ -135,4 +135,12 @@ std::vector<double> Decomposition::priorities() const {
     return scores;
 }
 
+std::vector<int> by_priority(const Formula& formula, const std::vector<double>& priorities) {
+    std::vector<int> order;
+    for (int variable = 0; variable < formula.variables(); ++variable)
+        if (formula.counted[variable]) order.push_back(variable);
+    std::ranges::stable_sort(order, std::greater(), [&](int variable) { return priorities[variable]; });
+    return order;
+}
+
 }  // namespace bucketwise::counting

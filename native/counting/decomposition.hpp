@@ -37,4 +37,7 @@ private:
     std::uint64_t seed_ = 0;
 };
 
+// The counted variables, from the middle of a decomposition outwards.
+std::vector<int> by_priority(const Formula& formula, const std::vector<double>& priorities);
+
 }  // namespace bucketwise::counting

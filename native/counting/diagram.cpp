@@ -46,8 +46,8 @@ private:
 
 }  // namespace
 
-Diagram::Diagram(const Formula& formula, const Circuit& circuit, std::vector<int> walk, double bytes, Pacer& pacer)
-    : bdds(formula.variables(), bytes, pacer),
+Diagram::Diagram(const Formula& formula, const Circuit& circuit, std::vector<int> walk, Pacer& pacer)
+    : bdds(formula.variables(), pacer),
       formula_(formula),
       circuit_(circuit),
       pacer_(pacer),
@@ -171,9 +171,7 @@ Real Diagram::branch_share(Edge edge, bool high) {
 
 void Diagram::value(Real& value) {
     chances_ = formula_.literal_weights<Real>();
-    value.set(1);
-    for (const SoftClause& clause : formula_.soft)
-        if (clause.literals.empty()) value.multiply(clause.weight);
+    value = formula_.constant<Real>();
     for (int input : inputs_) {
         const Real both = chances_[positive(input)] + chances_[negation(positive(input))];
         chances_[positive(input)].divide(both), chances_[negation(positive(input))].divide(both);
@@ -198,8 +196,7 @@ void Diagram::value(Natural& value) {
         pacer_.spend(10 + std::ssize(counts.back().digits()));
     }
     value = count(edges_.back(), 0);
-    for (const SoftClause& clause : formula_.soft)
-        if (clause.literals.empty()) value.multiply(clause.weight);
+    value.multiply(formula_.constant<Natural>());
 }
 
 // One pass gives the chances of the inputs. Any other clause takes a conjunction with the whole diagram.
@@ -275,18 +272,19 @@ bool resembles_fault_tree(const Formula& formula, const Circuit& circuit) {
 std::unique_ptr<Diagram> compiled(const Formula& formula, const Circuit& circuit, double bytes, Pacer& pacer) {
     std::vector<Heuristic> untried{Heuristic::depth_first, Heuristic::up_a_tree, Heuristic::force,
                                    Heuristic::down_a_tree};
-    const double each_bytes = bytes / double(untried.size());
     std::deque<std::unique_ptr<Diagram>> rivals;
     while (!(untried.empty() && rivals.empty())) {
         if (!untried.empty()) {
-            rivals.push_front(
-                std::make_unique<Diagram>(formula, circuit, walk(circuit, untried.back(), pacer), each_bytes, pacer));
+            rivals.push_front(std::make_unique<Diagram>(formula, circuit, walk(circuit, untried.back(), pacer), pacer));
             untried.pop_back();
         }
         std::unique_ptr<Diagram> diagram = std::move(rivals.front());
         rivals.pop_front();
+        diagram->bdds.most_bytes = bytes;
+        for (const auto& other : rivals) diagram->bdds.most_bytes -= other->bdds.bytes();
         try {
-            if (diagram->build(STEPS_PER_NODE * (circuit.nodes() + 4) + diagram->bdds.steps() * 3 / 2)) return diagram;
+            if (diagram->build(STEPS_PER_NODE * (circuit.nodes() + 4) + diagram->bdds.steps() * 3 / 2))
+                return diagram->bdds.most_bytes = bytes, std::move(diagram);
             rivals.push_back(std::move(diagram));
         } catch (const OutOfRoom&) {
         }

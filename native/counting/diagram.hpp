@@ -13,7 +13,7 @@ class Diagram {
 public:
     // `walk` lists each node that is needed after its operands; the order of the inputs in it is that of the levels.
     // Each soft clause of several literals has the weight 1. It throws `OutOfRoom` as `Bdds` does.
-    Diagram(const Formula& formula, const Circuit& circuit, std::vector<int> walk, double bytes, Pacer& pacer);
+    Diagram(const Formula& formula, const Circuit& circuit, std::vector<int> walk, Pacer& pacer);
 
     // Goes on until the diagram is whole, and then returns true; or until it has taken about so many steps in all.
     bool build(std::int64_t most_steps);

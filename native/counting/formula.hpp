@@ -56,6 +56,21 @@ struct Formula {
 
     bool is_projected() const { return std::ranges::count(counted, false) > 0; }
 
+    // The product of the weights of the soft clauses that are empty.
+    template <class Number>
+    Number constant() const {
+        Number product = 1;
+        for (const SoftClause& clause : soft)
+            if (clause.literals.empty()) product.multiply(clause.weight);
+        return product;
+    }
+
+    // Whether no soft clause with more literals than this has a weight.
+    bool weighs_at_most(std::size_t literals) const {
+        return std::ranges::all_of(
+            soft, [&](const SoftClause& each) { return each.weight == 1 || each.literals.size() <= literals; });
+    }
+
     // By literal, the product of the weights of the soft clauses that it alone falsifies.
     template <class Number>
     std::vector<Number> literal_weights() const {

@@ -112,11 +112,10 @@ Real estimate(const Formula& formula, Sat& sat, std::span<const int> order, int 
     std::vector<int> places(formula.variables());
     for (int at = 0; int variable : order) places[variable] = at++;
     std::vector<std::vector<const SoftClause*>> closed(order.size());  // by the place of their last variable
-    std::vector<Particle> particles{{-1, 1}}, longer;
+    std::vector<Particle> particles{{-1, formula.constant<Real>()}}, longer;
     for (const SoftClause& clause : formula.soft) {
         const auto place = [&](Literal literal) { return places[variable_of(literal)]; };
-        if (clause.literals.empty()) particles[0].weight.multiply(clause.weight);
-        else closed[place(std::ranges::max(clause.literals, {}, place))].push_back(&clause);
+        if (!clause.literals.empty()) closed[place(std::ranges::max(clause.literals, {}, place))].push_back(&clause);
     }
 
     Paths paths(sat);

@@ -6,12 +6,7 @@
 
 #include "ordering/edges.hpp"
 
-// Clang hides clones from other files, and the loader would choose one before ThreadSanitizer is ready.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define WITH_POPCOUNT __attribute__((target_clones("popcnt", "default")))
-#else
-#define WITH_POPCOUNT
-#endif
+#include "common/popcount.hpp"
 
 namespace bucketwise::ordering {
 

@@ -11,7 +11,7 @@ import numpy as np
 import oracle
 import pytest
 from formulas import formula, pigeons, queens, random_circuit, random_clauses, random_fault_tree, random_formula
-from routes import DIAGRAM_ONLY, SEARCH_ONLY, ticking
+from routes import CHECKING_ONLY, DIAGRAM_ONLY, SEARCH_ONLY, ticking
 from strategies import random_bayesian_network, random_evidence, random_network, random_rule_tables, random_variables
 
 import bucketwise as bw
@@ -228,7 +228,7 @@ def test_a_diagram_answers_a_fault_tree_as_elimination_does(seed, provers):
 def test_a_diagram_that_outgrows_its_memory_leaves_the_answer_to_the_search(provers):
     rng = random.Random(1)
     model = formula(60, random_clauses(rng, list(range(1, 61)), 230, [3]))
-    parameters = SEARCH_ONLY._replace(deferred=("Elimination",), diagram_share=1e6)
+    parameters = SEARCH_ONLY._replace(deferred=("Elimination",), specialist_share=1e6)
     assert bw.count(model, memory="2M", parameters=parameters) == len(list(bw.solutions(model)))
     assert (provers["Counting"], provers["Compiling"]) == (1, 0)
 
@@ -254,3 +254,89 @@ def test_a_long_count_takes_one_run_in_long_integers(shown, monkeypatch):
         free, taken = free + taken, 2 * free + taken
     model = bw.ConstraintNetwork(rules, shown=shown)
     assert bw.count(model, {"x1": 1}, order=variables[1::2] + variables[::2]) == (3**1499 if shown else free + taken)
+
+
+def test_a_trace_that_outgrows_its_memory_is_made_in_parts(monkeypatch):
+    rng, cuts, cut = random.Random(5), [], counting.cut
+    monkeypatch.setattr(counting, "cut", lambda *arguments: cuts.append(arguments) or cut(*arguments))
+    model = formula(80, random_clauses(rng, list(range(1, 81)), 270, [3]))
+    network = bw.MarkovNetwork([bw.Factor(variable, [1, rng.random()]) for variable in model.variables])
+    found, due = (bw.marginals(network, [*model.constraints], memory=each) for each in ("4M", "1G"))
+    assert found.to_numpy() == pytest.approx(due.to_numpy(), rel=1e-9)
+    assert cuts
+
+
+def random_puzzle(rng):
+    """Constraints between pairs: as relations, or as clauses with a literal for each value or with its bits.
+
+    It returns the model, and the weight of each of its solutions by the states of the variables shown.
+    """
+    sizes = [rng.choice([3, 4, 5, 6]) for _ in range(rng.randint(2, 4))] + [rng.choice([3, 5, 7, 20, 40])]
+    pairs = [pair for pair in itertools.combinations(range(len(sizes)), 2) if rng.random() < 0.8]
+    clashes = {(i, j): {ab for ab in np.ndindex(sizes[i], sizes[j]) if rng.random() < 0.3} for i, j in pairs}
+    if (kind := rng.choice(["relations", "one-hot", "bits"])) == "relations":
+        variables = [bw.Variable(f"v{number}", size) for number, size in enumerate(sizes)]
+        rules = [bw.Relation([variables[i], variables[j]], rows, negated=True) for (i, j), rows in clashes.items()]
+        codes = [[{variable.name: state} for state in variable.states] for variable in variables]
+    else:
+        widths = sizes if kind == "one-hot" else [size.bit_length() for size in sizes]
+        names = [[f"v{number}_{at}" for at in range(width)] for number, width in enumerate(widths)]
+        variables, rules, codes = [bw.Variable(name, 2) for own in names for name in own], [], []
+        for own, size in zip(names, sizes, strict=True):
+            numbers = [1 << value for value in range(size)] if kind == "one-hot" else range(1 << len(own))
+            codes.append([{name: str(number >> at & 1) for at, name in enumerate(own)} for number in numbers])
+            if kind == "one-hot":
+                rules += [bw.Clause([(a, 0), (b, 0)]) for a, b in itertools.combinations(own, 2)]
+                rules.append(bw.Clause([(name, 1) for name in own]))
+            rules += [bw.Clause([(*each, False) for each in code.items()]) for code in codes[-1][size:]]
+        for (i, j), rows in clashes.items():
+            for a, b in rows:
+                both = (codes[i][a] | codes[j][b]).items()
+                rules.append(bw.Clause([(*each, False) for each in both if kind == "bits" or each[1] == "1"]))
+    shown = [variable for variable in variables if rng.random() < 0.6] if rng.random() < 0.6 else []
+    shown = shown or variables
+    weighted = rng.sample(shown, rng.choice([0, 0, 1, len(shown)]))
+    weights = {v.name: bw.Factor(v, [rng.choice([0.5, 1, 3]) for _ in v.states]) for v in weighted}
+    solutions = {}
+    for values in np.ndindex(*sizes):
+        if not any((values[i], values[j]) in rows for (i, j), rows in clashes.items()):
+            world = {name: state for code, at in zip(codes, values, strict=True) for name, state in code[at].items()}
+            solutions[tuple(world[v.name] for v in shown)] = math.prod(f[world[n]] for n, f in weights.items())
+    return bw.ConstraintNetwork(rules, variables, weights.values(), shown), solutions
+
+
+def test_forward_checking_counts_draws_and_gives_marginals(provers):
+    for seed in range(50):
+        model, solutions = random_puzzle(rng := random.Random(seed))
+        options, total = {"parameters": CHECKING_ONLY, "threads": rng.choice([1, 3])}, sum(solutions.values())
+        assert float(bw.count(model, **options)) == pytest.approx(total, rel=1e-12), seed
+        if not total:
+            continue
+        first = Counter()
+        for row, weight in solutions.items():
+            first[row[:2]] += weight
+        drawn = list(bw.sample(model, 1000, seed=seed, **options).rows())
+        assert solutions.keys() >= set(drawn)
+        assert_drawn_from((row[:2] for row in drawn), first)
+        if not model.is_projected:
+            network = bw.MarkovNetwork(model.weights, model.variables)
+            found = bw.posterior(network, model.names[:2], [*model.constraints], **options)
+            assert {row: found[row] for row in first} == pytest.approx({row: w / total for row, w in first.items()})
+    assert provers["ForwardChecking"] > 80
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_forward_checking_begins_again_where_it_meets_the_same_solutions(threads, provers):
+    """Loose constraints leave each assignment of the two shown variables with millions of solutions."""
+    variables = [bw.Variable(f"v{number}", 10) for number in range(16)]
+    rules = [bw.Relation(pair, [(0, 0), (1, 2)], negated=True) for pair in itertools.combinations(variables[2:], 2)]
+    rules += [bw.Relation([shown, variables[-1]], [(3, 3)], negated=True) for shown in variables[:2]]
+    model = bw.ConstraintNetwork(
+        [*rules, bw.Relation(variables[:2], [(4, 5)], negated=True)], variables, shown=variables[:2]
+    )
+    assert bw.count(model, parameters=CHECKING_ONLY, threads=threads) == 99
+    assert provers["ForwardChecking"] == 1
+
+
+def test_twelve_queens():
+    assert bw.count(queens(12), memory="16M") == 14_200

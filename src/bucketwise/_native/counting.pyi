@@ -1,17 +1,9 @@
-"""Weighted formulas: counting by search or by a decision diagram, and listing and sampling their solutions."""
+"""Weighted formulas: three ways to count them, and listing and sampling their solutions."""
 
 from collections.abc import Sequence
-from enum import Enum
 
 from bucketwise.algebra.factors import Table
 from bucketwise.engine.parameters import Parameters
-
-class Outlook(Enum):
-    """How likely `Counter.compile` is to give the answer."""
-
-    DOUBTFUL = ...
-    GOOD = ...  # the formula resembles a fault tree
-    CERTAIN = ...  # the diagram is built, and is being read
 
 class Wish:
     """What is wanted of a sum. With `is_whole`, the tables hold whole numbers below 2^53 and the sum is exact."""
@@ -70,6 +62,8 @@ class Counter:
         """Call it once, and no other method."""
     def compile(self, wish: Wish, /) -> Answer | None:
         """The same by a decision diagram. It also gives None where the formula does not suit one."""
+    def enumerate(self, wish: Wish, /) -> Answer | None:
+        """The same by forward checking. None unless the formula stands for constraints between pairs."""
     def list(self, most: int, work: float, /) -> Answer | None:
         """The next solutions: at most so many, and no more once it has one and has spent so much work."""
     def sample(self, population: int, is_shuffled: bool, seed: int) -> Answer | None:
@@ -86,7 +80,11 @@ class Counter:
     def log_bounds(self) -> tuple[float, float]:
         """Natural logarithms of bounds on the sum, from what has been counted so far."""
     @property
-    def outlook(self) -> Outlook: ...
+    def is_fault_tree(self) -> bool:
+        """Whether `compile` has found gates over weighted events, and little else."""
+    @property
+    def progress(self) -> float:
+        """How much of its tree `enumerate` has been through. For `compile`, 1 once the diagram is built."""
     @property
     def pivots(self) -> Sequence[int]:
-        """The variables on which the search branches first. Empty until its first round is over."""
+        """The variables on which the search branches first. Empty until it has begun."""

@@ -149,9 +149,10 @@ def sample(request: Request) -> Reply | None:
     elif args.format == "csv":
         sys.stdout.writelines(csv_pieces(batches))
     else:
-        size = args.n * len(asked or model.names) * PRINTED_CELL_BYTES
+        names = asked or list(getattr(model, "shown", None) or model.names)
+        size = args.n * len(names) * PRINTED_CELL_BYTES
         require_room(f"{args.n:,} samples, unless written as CSV,", size, resolve_options(model, request.options))
-        names, rows = asked or model.names, [row for batch in batches for row in batch.rows()]
+        rows = [row for batch in batches for row in batch.rows()]
         return Reply(lambda: {"variables": names, "samples": rows}, lambda: [Sheet(names, rows, len(rows))])
     return None
 

@@ -104,14 +104,18 @@ class Parameters(NamedTuple):
     component_memory: float = 0.3  # for the tables of components that are eliminated
     learned_memory: float = 0.1  # for learned clauses
     counter_thread_memory: float = 0.1  # for each thread's copy of the clauses
-    diagram_share: float = 0.5  # for building a decision diagram
-    diagrams_from: float = 0.003  # that begins after the search has had its share of this
-    diagram_patience: float = 0.03  # beyond this much work, its share falls as the work grows,
-    least_diagram_weight: float = 0.2  # down to this part of it
-    fault_tree_weight: float = 4.0  # but it is this many times as much where the formula resembles a fault tree,
-    built_diagram_weight: float = 16.0  # and this many once the diagram is built
     zero_derivatives: float = 2.0  # for the sums that derivatives by entries of zero need, where those are optional
     eager_counter: bool = False  # take any sum, and use threads and elimination however small it is
+
+    # The specialists beside it: a decision diagram, and forward checking. A weight multiplies a share.
+    specialist_share: float = 0.5
+    specialist_memory: float = 1.5  # the part of each, as `search_memory` is the counter's
+    specialists_from: float = 0.003  # they begin after the counter has had its share of this
+    specialist_patience: float = 0.03  # beyond this much work without promise, the weight falls as the work grows,
+    least_specialist_weight: float = 0.2  # down to this
+    most_specialist_weight: float = 16.0  # for a diagram that is built, or a tree that is well under way
+    fault_tree_weight: float = 4.0  # for the diagram of a formula that resembles a fault tree
+    progress_weight: float = 100.0  # for forward checking, times the fraction of its tree that is done
 
     # Bounds.
     first_mini_bucket: float = 64  # entries

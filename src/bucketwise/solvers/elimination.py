@@ -54,7 +54,9 @@ class Elimination(Solver[SharedProblem]):
         seconds, parameters, budget = self.forecast(), self.parameters, self.budget
         question, is_best = self.shared.problem.question, self.shared.problem.question.best
         # A formula with weights often spells out a network, which simplifying recovers. The counter suits the others.
-        is_for_counter = self.shared.problem.model.clauses and (question.is_projected or not self.shared.problem.findings.tables)
+        is_for_counter = self.shared.problem.model.clauses and (
+            question.is_projected or not self.shared.problem.findings.tables
+        )
         if self.shared.draft.is_rough and (is_best or is_for_counter):
             return seconds / (
                 parameters.projected_polishing_share if question.is_projected else parameters.polishing_share

@@ -173,10 +173,12 @@ def searches_for(shared: SharedProblem) -> list[Solver[SharedProblem]]:
     if not _may_search(shared.problem, shared.settings):
         return []
     if clausal := formula_of(shared):
-        from bucketwise.solvers.formulas.counting import Compiling, Counting
+        from bucketwise.solvers.formulas.counting import Compiling, Counting, ForwardChecking
         from bucketwise.solvers.formulas.satisfying import Satisfying
 
-        return [solver for kind in (Counting, Compiling, Satisfying) if (solver := kind(clausal)).accepts()]
+        return [
+            solver for kind in (Counting, Compiling, ForwardChecking, Satisfying) if (solver := kind(clausal)).accepts()
+        ]
     from bucketwise.solvers.branch_and_bound import BranchAndBound
 
     return [search] if (search := BranchAndBound(shared)).accepts() else []

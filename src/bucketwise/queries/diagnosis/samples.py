@@ -18,9 +18,10 @@ from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Name, Names, Variable, find
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Options, resolve_options
-from bucketwise.engine.planning.planner import plan, unordered
+from bucketwise.engine.planning.planner import plan
+from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Problem, Question
-from bucketwise.engine.problems.reduced import select, without_barren
+from bucketwise.engine.problems.reduced import without_barren
 from bucketwise.engine.problems.rules import with_settled_rules
 from bucketwise.errors import ImpossibleEvidence, QueryError
 from bucketwise.formats.atomic import write_files
@@ -37,7 +38,7 @@ from bucketwise.queries.impossibility import impossible
 from bucketwise.queries.limits import SMALL_RESULT_BYTES, require_room, require_time
 from bucketwise.solvers.series import solve_each
 from bucketwise.solvers.shared import SharedProblem
-from bucketwise.solvers.solve import is_searched
+from bucketwise.solvers.solve import is_searched, quick_plan
 
 STATE_BYTES, CASE_BYTES = 6, 64
 LABELLED_CELLS = 1 << 16
@@ -154,7 +155,9 @@ def sample_batches(
     room = min(settings.parameters.sample_bytes, max(settings.budget.memory, SMALL_RESULT_BYTES))
     size = max(int(room // (STATE_BYTES * width + CASE_BYTES)), 1)
     problem = problem._replace(question=problem.question._replace(runs=max(math.ceil(n / size), 1)))
-    if not is_searched(SharedProblem(problem, unordered(select(problem, ())), settings)):
+    if isinstance(found := quick_plan(problem, settings), Plan) or not is_searched(
+        SharedProblem(problem, found, settings)
+    ):
         slices = plan(problem, settings).forecast.slices  # each of which draws a whole batch
         require_time(f"{n:,} samples", int(n) * slices * width * COSTS.listed_state, settings)
     barren = _parents_first(factor_graph, without_barren(problem)[1])

@@ -17,6 +17,7 @@ from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.ordering.heuristics import greedy
 from bucketwise.engine.problems.problem import MAX, SUM, Arithmetic, Problem
 from bucketwise.engine.problems.reduced import INNER, ReducedProblem, select
+from bucketwise.models.chains import distinct
 from bucketwise.models.factor_graph import FactorGraph
 from bucketwise.models.ragged import Ragged
 from bucketwise.solvers.formulas.jobs import Call, Job
@@ -138,6 +139,12 @@ class Clausal:
         clauses = _given(self.clauses, self.problem.findings.states, len(sizes))
         tables = reduced.tables(self.problem)
         return Job(sizes, self.hidden, reduced.scopes, tables, clauses, (), self.shared.settings.parameters)
+
+    @cached_property
+    def weighs_single_variables(self) -> bool:
+        """Whether all tables over several variables hold only 0 and 1."""
+        joint = (table for scope, table in zip(self.job.scopes, self.job.tables, strict=True) if len(scope) > 1)
+        return all(map(is_relation, distinct(joint)))
 
     @property
     def setup_work(self) -> float:

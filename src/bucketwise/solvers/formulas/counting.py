@@ -1,4 +1,4 @@
-"""Sums over tables with many zeros, and their marginals, derivatives and draws: by search or by a decision diagram."""
+"""Sums over tables with many zeros, and their marginals, derivatives and draws, by three methods."""
 
 from __future__ import annotations
 
@@ -7,15 +7,14 @@ from math import inf
 
 import numpy as np
 
-from bucketwise._native.counting import Counter, Outlook, Wish
+from bucketwise._native.counting import Answer, Counter, Wish
 from bucketwise.algebra.wide import Wide
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.planning.planner import draft_seconds
 from bucketwise.engine.problems.problem import Arithmetic
-from bucketwise.models.chains import distinct
 from bucketwise.solvers.formulas.clausal import Clausal, FormulaSolver, is_relation
 from bucketwise.solvers.formulas.jobs import Job
-from bucketwise.solvers.formulas.sums import Sum, remote_sum
+from bucketwise.solvers.formulas.sums import Sum, cut, remote_sum, within
 from bucketwise.solvers.scheduler import Steps
 from bucketwise.solvers.shared import rounded_down
 
@@ -119,32 +118,71 @@ class Counting(Summing):
         wish = self.wish
         if answer := (yield from self.called(counter, lambda native: native.search(wish), leaves_home)):
             return Sum.of(answer, wish)
-        return (yield from remote_sum(job, wish, counter.pivots, settings)) if leaves_home() else None
+        if leaves_home():
+            return (yield from remote_sum(job, wish, counter.pivots, settings))
+        # The trace has outgrown its memory. That of a cube is smaller, and is dropped before the next.
+        total = None
+        for cube in () if question.draws else cut(job, {}, counter.pivots):
+            if (part := (yield from self.summed(within(job, cube), False))) is None:
+                return None
+            total = total.plus(part) if total else part
+        return total
 
 
-class Compiling(Summing):
-    """One decision diagram of the whole formula, for circuits such as fault trees, and for projections."""
+class Specialist(Summing):
+    """A method for formulas of one kind, with weights on single variables only. It ends at once on any other.
+
+    Its weight is low unless it shows promise.
+    """
 
     def __init__(self, clausal: Clausal, **limits: float) -> None:
         super().__init__(clausal, **limits)
-        self.share *= self.parameters.diagram_share
-        self._forecast = self.parameters.diagrams_from + clausal.setup_work
+        self.share, self.memory = self.share * self.parameters.specialist_share, self.parameters.specialist_memory
+        self._forecast = self.parameters.specialists_from + clausal.setup_work
 
     def accepts(self) -> bool:
-        """Only single variables may have weights."""
-        job = self.clausal.job
-        joint = (table for scope, table in zip(job.scopes, job.tables, strict=True) if len(scope) > 1)
-        return super().accepts() and all(map(is_relation, distinct(joint)))
+        return super().accepts() and self.clausal.weighs_single_variables
+
+    @staticmethod
+    def method(counter: Counter, wish: Wish) -> Answer | None:
+        raise NotImplementedError
+
+    def promise(self, counter: Counter) -> float:
+        raise NotImplementedError
 
     def summed(self, job: Job, is_whole_problem: bool) -> Generator[float, None, Sum | None]:
-        counter, wish, parameters = self.counter(job), self.wish, self.parameters
+        counter, wish, method = self.counter(job, self.settings.threads), self.wish, self.method
+        patience, least = self.parameters.specialist_patience, self.parameters.least_specialist_weight
 
         def reweigh() -> bool:
             self._pass_on_bounds(counter, is_whole_problem)
-            fading = parameters.diagram_patience / max(counter.spent, parameters.diagram_patience)
-            hopeful = {Outlook.GOOD: parameters.fault_tree_weight, Outlook.CERTAIN: parameters.built_diagram_weight}
-            self.weight = hopeful.get(counter.outlook, max(fading, parameters.least_diagram_weight))
+            promise = min(self.promise(counter), self.parameters.most_specialist_weight)
+            self.weight = max(promise, patience / max(counter.spent, patience), least)
             return False
 
-        answer = yield from self.called(counter, lambda native: native.compile(wish), reweigh)
+        answer = yield from self.called(counter, lambda native: method(native, wish), reweigh)
         return Sum.of(answer, wish) if answer else None
+
+
+class Compiling(Specialist):
+    """One decision diagram of the whole formula, for circuits such as fault trees, and for sparse projections."""
+
+    @staticmethod
+    def method(counter: Counter, wish: Wish) -> Answer | None:
+        return counter.compile(wish)
+
+    def promise(self, counter: Counter) -> float:
+        return inf if counter.progress == 1 else self.parameters.fault_tree_weight * counter.is_fault_tree
+
+
+class ForwardChecking(Specialist):
+    """Visits every solution of constraints between pairs of variables."""
+
+    @staticmethod
+    def method(counter: Counter, wish: Wish) -> Answer | None:
+        return counter.enumerate(wish)
+
+    def promise(self, counter: Counter) -> float:
+        """It grows with the fraction done, unless the rest would not end in time."""
+        ends_in_time = counter.spent * (1 - counter.progress) < counter.progress * self.budget.left
+        return self.parameters.progress_weight * counter.progress * ends_in_time

@@ -1,4 +1,4 @@
-"""What the counter gives for a job, and how a cluster finds that in parts."""
+"""What the counter gives for a job, and how that is found in parts: cubes, each with some variables fixed."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from bucketwise.engine.options import Settings
 from bucketwise.solvers.formulas.jobs import Call, Job
 
 Cube = dict[int, int]  # states of some variables
-PARTS = 4  # into which a cube is cut when its task has not finished it
+PARTS = 4  # into which a cube is cut when it is too long for one task, or too large for the memory
 
 
 class Sum(NamedTuple):
@@ -48,7 +48,7 @@ def remote_sum(job: Job, wish: Wish, pivots: Sequence[int], settings: Settings) 
     from bucketwise.engine.execution.cluster import TASKS_FOR_WORKER, map_tasks
 
     budget, work, total = settings.budget, settings.parameters.solving_task, None
-    cubes = _cut(job, {}, pivots, TASKS_FOR_WORKER * settings.workers)
+    cubes = cut(job, {}, pivots, TASKS_FOR_WORKER * settings.workers)
     task = partial(_conquered, job, wish.is_whole, budget.memory)
     while cubes:
         arguments, cubes = [(cube, min(work, budget.left)) for cube in cubes], []
@@ -63,22 +63,30 @@ def remote_sum(job: Job, wish: Wish, pivots: Sequence[int], settings: Settings) 
     return total
 
 
-def _cut(job: Job, cube: Cube, pivots: Sequence[int], parts: int) -> list[Cube]:
+def cut(job: Job, cube: Cube, pivots: Sequence[int], parts: int = PARTS) -> list[Cube]:
+    """About so many cubes that together make up this one. None if no pivot is left."""
     chosen: dict[int, range] = {}
     for variable in pivots:
         if variable not in cube and variable not in chosen and parts > 1:
             chosen[variable] = range(job.sizes[variable])
             parts = -(-parts // job.sizes[variable])
-    return [cube | dict(zip(chosen, states, strict=True)) for states in product(*chosen.values())]
+    return [cube | dict(zip(chosen, states, strict=True)) for states in product(*chosen.values()) if chosen]
+
+
+def within(job: Job, cube: Cube) -> Job:
+    return job.times(
+        [(variable,) for variable in cube], [np.eye(1, job.sizes[v], state)[0] for v, state in cube.items()]
+    )
 
 
 def _conquered(
     job: Job, is_whole: bool, memory: float, cube: Cube, work: float
 ) -> tuple[Sum | None, list[Cube], float]:
     """A worker's task: the cube's sum or its parts, and the work that it took. Neither if the memory is too small."""
-    indicators = [np.eye(1, job.sizes[variable], state)[0] for variable, state in cube.items()]
-    counter, wish = job.times([(variable,) for variable in cube], indicators).counter(memory, 1), Wish(is_whole, 0, 0)
+    counter, wish = within(job, cube).counter(memory, 1), Wish(is_whole, 0, 0)
     call = Call(counter, lambda native: native.search(wish))
     if not call.advance(work, Budget(), 1.0):
-        return None, _cut(job, cube, counter.pivots, PARTS), counter.spent
-    return Sum.of(answer, wish) if (answer := call.answer()) else None, [], counter.spent
+        return None, cut(job, cube, counter.pivots) or [cube], counter.spent
+    if answer := call.answer():
+        return Sum.of(answer, wish), [], counter.spent
+    return None, cut(job, cube, counter.pivots), counter.spent

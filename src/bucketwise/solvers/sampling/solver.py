@@ -17,7 +17,7 @@ from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.errors import TooLarge
 from bucketwise.solvers.elimination import Elimination
-from bucketwise.solvers.formulas.counting import Compiling, Counting
+from bucketwise.solvers.formulas.counting import Compiling, Counting, ForwardChecking
 from bucketwise.solvers.reordering import Reordering
 from bucketwise.solvers.sampling.enumeration import Enumerating
 from bucketwise.solvers.sampling.estimator import Estimator, nominal_seconds
@@ -80,7 +80,7 @@ def estimated(
     if clausal and samples is None:
         searching, last_search = parameters.estimate_search_share * seconds, Counting(clausal)
         last_search.rank += 3
-        early = [Counting(clausal, seconds=searching), Compiling(clausal, seconds=searching)]
+        early = [kind(clausal, seconds=searching) for kind in (Counting, Compiling, ForwardChecking)]
         solvers += [
             *(solver for solver in early if solver.accepts()),
             Reordering(shared, seconds=searching),

@@ -5,6 +5,7 @@
 #include "counting/decomposition.hpp"
 #include "counting/diagram.hpp"
 #include "counting/forward_checking.hpp"
+#include "counting/rewrite.hpp"
 
 namespace bucketwise::counting {
 
@@ -35,11 +36,12 @@ auto in_model_of(const Sat& sat) {
 
 }  // namespace
 
-Formula& Counter::encoded() {
+Formula& Counter::encoded(bool is_tidied) {
     if (encoding_) return encoding_->formula;
     log_upper_bound = log_largest_sum(task_);
     encoding_ =
         encode(task_.sizes, task_.counted, std::exchange(task_.tables, {}), std::exchange(task_.clauses, {}), pacer);
+    if (is_tidied) substitute(encoding_->formula, identity(encoding_->formula));
     return encoding_->formula;
 }
 
@@ -60,7 +62,7 @@ void Counter::add_rows(const Draws& draws, Answer& answer) {
 }
 
 Answer Counter::list(std::int64_t most, double work) {
-    if (!listing_) listing_.emplace(encoded(), task_.memory / 2, pacer);
+    if (!listing_) listing_.emplace(encoded(false), task_.memory / 2, pacer);
     Answer answer;
     const double end = pacer.spent() + work;
     do {

@@ -64,7 +64,7 @@ private:
     // Gives the answer, or else returns a simpler formula to search instead.
     template <class Number>
     std::optional<Formula> search(const Formula& formula, const Wish& wish, Number& value, Answer& answer);
-    Formula& encoded();
+    Formula& encoded(bool is_tidied = true);
     bool preprocess_some(Formula& formula, double learned_bytes);
     int threads_for(const Formula& formula) const;
     void note_pivots(const Formula& formula, const std::vector<double>& priorities);

@@ -4,8 +4,6 @@
 #include <cstdint>
 #include <numeric>
 
-#include "counting/rewrite.hpp"
-
 namespace bucketwise::counting {
 
 namespace {
@@ -181,7 +179,6 @@ Encoding encode(const std::vector<int>& sizes, const std::vector<char>& counted,
         if (table.is_asked) encoder.add_asked_clauses(encoding.asked), encoding.asked += int(table.entries.size());
         else encoder.add_soft_clauses(0, table.entries.data(), path);
     }
-    substitute(encoding.formula, identity(encoding.formula));
     return encoding;
 }
 

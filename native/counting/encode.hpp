@@ -19,8 +19,7 @@ struct Encoding {
 };
 
 // The zeros become clauses and the other entries soft clauses, as few and as short as a greedy pass finds. The
-// formula has one model for each assignment that no table forbids, and the same weight, and its clauses are tidy.
-// `clauses` are as in `Task`.
+// formula has one model for each assignment that no table forbids, and the same weight. `clauses` are as in `Task`.
 Encoding encode(const std::vector<int>& sizes, const std::vector<char>& counted, const std::vector<Table>& tables,
                 std::vector<Clause> clauses, Pacer& pacer);
 

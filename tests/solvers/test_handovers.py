@@ -39,7 +39,7 @@ HANDOVERS = {
     "optimize": BEST | {("Cores", "BranchAndBound")},
     "mmap": BEST - {("Packing", "BranchAndBound")} | {("Conditioning", "Elimination")},
     "pr": SUMS | {("LargestTerm", "Counting"), ("CutsetBounds", "Conditioning"), ("Conditioning", "Elimination")},
-    "count": SUMS,
+    "count": SUMS | {("Counting", "Compiling"), ("Counting", "ForwardChecking"), ("Compiling", "Counting")},
 }
 
 
@@ -57,6 +57,8 @@ def tiny_budgets(rng):
         nodes_eliminate=False,
         counter_first_round=1.4e-6,
         eager_counter=rng.random() < 0.8,
+        specialists_from=0,
+        specialist_share=between(0.1, 100),
         quick_elimination_share=between(1e-3, 1),
         narrowing_share=between(1, 100),
         companions_from=between(1, 1e5),

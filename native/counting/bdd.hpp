@@ -24,8 +24,7 @@ public:
 
     struct OutOfSteps {};
 
-    // An operation throws `OutOfRoom` where it needs more than `most_bytes`, and `OutOfSteps` beyond `most_steps` in
-    // all.
+    // An operation throws `OutOfRoom` beyond `most_bytes`, and `OutOfSteps` beyond `most_steps` in all.
     Bdds(int levels, Pacer& pacer);
 
     Edge variable(int level) { return make(level, ZERO, ONE); }

@@ -47,13 +47,13 @@ public:
     // Goes on until the value is known, and then returns true; or until it has taken `steps` more, or is halted.
     bool run(std::int64_t steps);
     void restart();
-    void meet_others();
+    void meet_others();  // `run` calls it often
 
     const Sat& sat() const { return sat_; }
     std::int64_t steps() const { return sat_.steps() + splitter_.steps + elimination_steps_; }
     std::int64_t decisions() const { return decisions_; }
     std::int64_t eliminations() const { return eliminations_; }
-    double log_bound(bool upper) const;
+    double log_bound(bool upper) const;  // on the value, from what has been counted so far
 
     const Number& value() const { return frames_[0].product; }
     Trace::Items& items() { return frames_[0].items; }

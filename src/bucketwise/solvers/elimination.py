@@ -52,15 +52,12 @@ class Elimination(Solver[SharedProblem]):
     def due(self) -> float:
         """What it has spent on planning is not held against it. Before a deadline it is called while it still fits."""
         seconds, parameters, budget = self.forecast(), self.parameters, self.budget
-        question, is_best = self.shared.problem.question, self.shared.problem.question.best
+        problem, is_best = self.shared.problem, self.shared.problem.question.best
         # A formula with weights often spells out a network, which simplifying recovers. The counter suits the others.
-        is_for_counter = self.shared.problem.model.clauses and (
-            question.is_projected or not self.shared.problem.findings.tables
-        )
-        if self.shared.draft.is_rough and (is_best or is_for_counter):
-            return seconds / (
-                parameters.projected_polishing_share if question.is_projected else parameters.polishing_share
-            )
+        if self.shared.draft.is_rough and problem.model.clauses and problem.question.is_projected:
+            return seconds / parameters.projected_polishing_share
+        if self.shared.draft.is_rough and (is_best or (problem.model.clauses and not problem.findings.tables)):
+            return seconds / parameters.polishing_share
         little = parameters.quick_maximum if is_best else parameters.quick_sum
         whole = seconds * self._runs()
         due = whole / (parameters.elimination_share if whole > little else parameters.quick_elimination_share)

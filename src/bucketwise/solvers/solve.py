@@ -161,11 +161,11 @@ def is_searched(shared: SharedProblem) -> bool:
 
 def formula_of(shared: SharedProblem) -> Clausal | None:
     """The problem as a formula, if it suits one."""
+    if not _may_search(shared.problem, shared.settings):
+        return None
     from bucketwise.solvers.formulas.clausal import Clausal
 
-    return (
-        clausal if _may_search(shared.problem, shared.settings) and (clausal := Clausal(shared)).is_suited() else None
-    )
+    return clausal if (clausal := Clausal(shared)).is_suited() else None
 
 
 def searches_for(shared: SharedProblem) -> list[Solver[SharedProblem]]:
@@ -176,9 +176,8 @@ def searches_for(shared: SharedProblem) -> list[Solver[SharedProblem]]:
         from bucketwise.solvers.formulas.counting import Compiling, Counting, ForwardChecking
         from bucketwise.solvers.formulas.satisfying import Satisfying
 
-        return [
-            solver for kind in (Counting, Compiling, ForwardChecking, Satisfying) if (solver := kind(clausal)).accepts()
-        ]
+        kinds = Counting, Compiling, ForwardChecking, Satisfying
+        return [solver for kind in kinds if (solver := kind(clausal)).accepts()]
     from bucketwise.solvers.branch_and_bound import BranchAndBound
 
     return [search] if (search := BranchAndBound(shared)).accepts() else []

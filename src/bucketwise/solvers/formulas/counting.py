@@ -48,26 +48,25 @@ class Summing(FormulaSolver):
         if outcome.possible and scopes:
             chances = [entries[at].over(found.value) for at in asking.asked[len(weighted) :]]
             if question.keep:
-                outcome.table = self._joint(chances.pop())
+                outcome.table = chances.pop().reshape(asking.tables[-1].shape)
             outcome.marginals = np.concatenate([np.zeros(0), *chances])
         outcome.draws = found.draws
+        slopes = {at: entries[at].divided(job.tables[at].ravel()) for at in weighted}
 
+        # No method visits an entry of zero. So each table that has one takes a sum of its own, without it.
+        lifted = [at for at in wanted if not job.tables[at].all() or at not in slopes]
+        allowed = min(self.parameters.zero_derivatives, self.budget.seconds / (4 * question.runs))
+        if not question.needs_zeros and len(lifted) * (self.budget.spent - before) > allowed:
+            # Elimination gives them all, so it goes first unless it is far longer.
+            if draft_seconds(question, self.shared.draft) < self.parameters.most_order_gain * allowed:
+                yield allowed
+            lifted, outcome.lacks_zeros = [], True
+        for at in lifted:
+            tables = [*job.tables[:at], np.ones(job.tables[at].shape), *job.tables[at + 1 :]]
+            if (without := (yield from self.summed(job._replace(tables=tables, asked=[at]), False))) is None:
+                return
+            slopes[at] = without.entries
         if question.derivatives:
-            # The search never visits an entry of zero. So each table that has one takes a sum of its own, without it.
-            slopes = {at: entries[at].divided(job.tables[at].ravel()) for at in weighted}
-            lifted = [at for at in wanted if not job.tables[at].all() or at not in slopes]
-            allowed = min(self.parameters.zero_derivatives, self.budget.seconds_left / (4 * question.runs))
-            if not question.needs_zeros and len(lifted) * (self.budget.spent - before) > allowed:
-                # Elimination gives them all, so it goes first unless it is far longer.
-                if draft_seconds(question, self.shared.draft) < self.parameters.most_order_gain * allowed:
-                    yield allowed
-                lifted, outcome.lacks_zeros = [], True
-            for at in lifted:
-                tables = [*job.tables[:at], np.ones(job.tables[at].shape), *job.tables[at + 1 :]]
-                without = job._replace(tables=tables, asked=[at])
-                if (other := (yield from self.summed(without, False))) is None:
-                    return
-                slopes[at] = other.entries
             outcome.derivatives = self._laid_out(slopes)
         self.shared.prove(outcome)
 
@@ -85,9 +84,6 @@ class Summing(FormulaSolver):
             rules = self.clausal.problem.model.rules.values()
             wanted.difference_update(*(rule.tables for rule in rules if not rule.is_noisy_max))
         return [at for at, source in enumerate(self.clausal.reduced.sources) if source in wanted] if wanted else []
-
-    def _joint(self, chances: np.ndarray) -> np.ndarray:
-        return chances.reshape([self.clausal.job.sizes[variable] for variable in self.question.keep])
 
     def _laid_out(self, slopes: dict[int, Wide]) -> Wide:
         """The job's tables lack the axes of observed variables, and the derivative at any other state is zero."""
@@ -183,6 +179,6 @@ class ForwardChecking(Specialist):
         return counter.enumerate(wish)
 
     def promise(self, counter: Counter) -> float:
-        """It grows with the fraction done, unless the rest would not end in time."""
-        ends_in_time = counter.spent * (1 - counter.progress) < counter.progress * self.budget.left
+        """It grows with the fraction done, unless the whole would take longer than the time limit."""
+        ends_in_time = counter.spent < counter.progress * self.budget.seconds
         return self.parameters.progress_weight * counter.progress * ends_in_time

@@ -45,7 +45,7 @@ def compared(path, peers, seconds, folder):
     if own and others and not any(agree(own[1], other[1]) for other in others):
         raise SystemExit(f"{path.name}: the counts differ: {runs}")
     best = min((runs[name][0] for name in ("Ganak", "d4") if runs.get(name)), default=None)
-    ratio = (best + ADDED_SECONDS) / (own[0] + ADDED_SECONDS) if own and best else None
+    ratio = (best + ADDED_SECONDS) / (own[0] + ADDED_SECONDS) if own and best else ""
     name = f"{path.parent.name}/{path.name.removesuffix('.gz')}"
     return name, "projected" if formula.shown else "plain", *(run and run[0] for run in runs.values()), ratio
 

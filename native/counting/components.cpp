@@ -145,9 +145,10 @@ Component Splitter::whole() {
     return {variables_, clauses_, {}};
 }
 
-// A clause is blocked on a hidden literal if it clashes, in another variable too, with each clause that has the
-// literal's negation. Flipping that literal then mends the clause and breaks no other, so the clause does not constrain
-// the counted variables (Lagniez, Marquis and Biere 2024). This drops pure literals, and gates that nothing reads.
+// Blocked clause elimination. A clause is blocked on a hidden literal if it clashes, in another variable too, with each
+// clause that has the literal's negation. Flipping that literal then mends the clause and breaks no other, so the
+// clause does not constrain the counted variables (Lagniez, Marquis and Biere 2024). This drops pure literals, and
+// gates that nothing reads.
 void Splitter::drop_blocked(const Component& parent, const std::int8_t* values) {
     for (int clause : parent.clauses) {
         is_live_[clause] = true;

@@ -269,24 +269,28 @@ bool resembles_fault_tree(const Formula& formula, const Circuit& circuit) {
     return !formula.is_projected() && WEIGHTS_PER_CONSTRAINT * std::ssize(circuit.constraints) < weights;
 }
 
+// An order that runs out of room beside others is tried again when it can have all of it.
 std::unique_ptr<Diagram> compiled(const Formula& formula, const Circuit& circuit, double bytes, Pacer& pacer) {
-    std::vector<Heuristic> untried{Heuristic::depth_first, Heuristic::up_a_tree, Heuristic::force,
-                                   Heuristic::down_a_tree};
-    std::deque<std::unique_ptr<Diagram>> rivals;
-    while (!(untried.empty() && rivals.empty())) {
-        if (!untried.empty()) {
-            rivals.push_front(std::make_unique<Diagram>(formula, circuit, walk(circuit, untried.back(), pacer), pacer));
-            untried.pop_back();
+    std::deque untried{Heuristic::down_a_tree, Heuristic::force, Heuristic::up_a_tree, Heuristic::depth_first};
+    std::deque<std::pair<Heuristic, std::unique_ptr<Diagram>>> rivals;
+    for (int together = int(untried.size()); !(untried.empty() && rivals.empty());) {
+        if (!untried.empty() && (together-- > 0 || rivals.empty())) {
+            rivals.emplace_front(untried[0],
+                                 std::make_unique<Diagram>(formula, circuit, walk(circuit, untried[0], pacer), pacer));
+            untried.pop_front();
         }
-        std::unique_ptr<Diagram> diagram = std::move(rivals.front());
+        auto [heuristic, diagram] = std::move(rivals.front());
         rivals.pop_front();
         diagram->bdds.most_bytes = bytes;
-        for (const auto& other : rivals) diagram->bdds.most_bytes -= other->bdds.bytes();
+        for (const auto& other : rivals) diagram->bdds.most_bytes -= other.second->bdds.bytes();
         try {
-            if (diagram->build(STEPS_PER_NODE * (circuit.nodes() + 4) + diagram->bdds.steps() * 3 / 2))
-                return diagram->bdds.most_bytes = bytes, std::move(diagram);
-            rivals.push_back(std::move(diagram));
+            if (diagram->build(STEPS_PER_NODE * (circuit.nodes() + 4) + diagram->bdds.steps() * 3 / 2)) {
+                diagram->bdds.most_bytes = bytes;
+                return std::move(diagram);
+            }
+            rivals.emplace_back(heuristic, std::move(diagram));
         } catch (const OutOfRoom&) {
+            if (!rivals.empty()) untried.push_back(heuristic);
         }
     }
     throw OutOfRoom{};

@@ -19,7 +19,7 @@ constexpr double GREEDY_STEPS = 2e7;
 constexpr double STEPS_PER_ROTATION = 10, MOST_SWEEPS = 3000, TEMPERATURE = 0.5;
 constexpr double MOST_BAG_ENTRIES = 2e7;  // in all; a decomposition so wide would not guide the search
 constexpr double MOST_PRIORITY = 1e7;
-constexpr double USEFUL_WIDTH = 50, USEFUL_PART = 0.2;
+constexpr double USEFUL_WIDTH = 200, USEFUL_PART = 0.2;  // planning formulas gain from annealing even at such widths
 constexpr std::size_t LONGEST_CLIQUE = 3;
 
 // A long clause is a vertex of its own: all that the cache needs to know of it is whether it is satisfied.

@@ -54,7 +54,7 @@ class Wide(NamedTuple):
         return np.minimum(ratio, LARGEST, out=ratio)
 
     def divided(self, numbers: Table) -> Wide:
-        """Entry by entry, with zero where the divisor is."""
+        """Entry by entry. Where the divisor is zero, so is the result."""
         mantissas, exponents = np.frexp(numbers)
         return Wide(self.values / np.where(numbers, mantissas, np.inf), self.exponents - exponents.astype(np.int64))
 

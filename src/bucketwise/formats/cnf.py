@@ -275,9 +275,10 @@ class Directives:
                 if -literal not in self.weights:
                     self.line = line
                     self.weigh(self.syntax, -literal, 1 - weight)
-        missing = HALF if self.syntax == "w VARIABLE" else ONE, 0
+        weighs_all = self.syntax == "w VARIABLE"  # there, a variable without a line has a half for each value
+        missing = HALF if weighs_all else ONE, 0
         tables: list[tuple[Scope, Table]] = []
-        for number in range(1, self.variables + 1) if missing[0] is HALF else sorted({*map(abs, self.weights)}):
+        for number in range(1, self.variables + 1) if weighs_all else sorted({*map(abs, self.weights)}):
             pair = self.weights.get(-number, missing)[0], self.weights.get(number, missing)[0]
             if (pair[0] != 1 or pair[1] != 1) and (self.shown is None or number in self.shown):
                 tables.append(((number - 1,), _weights(pair)))

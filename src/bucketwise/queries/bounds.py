@@ -122,9 +122,10 @@ def bounds(
         return _interruptible(meu_bounds(model, evidence, options))
     if chosen.on_networks:
         model, evidence, options = as_network(model, evidence, options)
+    if chosen.command == "count" and variables is None:  # with any, `problem_of` raises the error
+        problem, factor = rounded_count_problem(model, evidence)  # type: ignore[arg-type]
+        return _interruptible(_count_intervals(model, problem, factor.log, resolve_options(model, options), i_bound))
     problem, settings = chosen.problem_of(model, evidence, variables), resolve_options(model, options)
-    if chosen.command == "count":
-        return _interruptible(_count_intervals(model, evidence, settings, i_bound))
     intervals = _cost_intervals if chosen.command == "optimize" else _intervals
     return _interruptible(intervals(model, problem, settings, i_bound))
 
@@ -149,11 +150,12 @@ def _intervals(model: Any, problem: Problem, settings: Settings, i_bound: int | 
         yield log_interval(model, problem, found, settings.budget.elapsed)
 
 
-def _count_intervals(model: Any, evidence: Evidence, settings: Settings, i_bound: int | None) -> Iterator[Interval]:
+def _count_intervals(
+    model: Any, problem: Problem, log_factor: float, settings: Settings, i_bound: int | None
+) -> Iterator[Interval]:
     settings = replace(settings, budget=settings.budget.restarted())
-    problem, factor = rounded_count_problem(model, evidence)
     for found in brackets(problem, settings, i_bound):
-        whole = found._replace(lower=found.lower + factor.log, upper=found.upper + factor.log)
+        whole = found._replace(lower=found.lower + log_factor, upper=found.upper + log_factor)
         yield log_interval(model, problem, whole, settings.budget.elapsed)
 
 

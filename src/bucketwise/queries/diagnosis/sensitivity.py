@@ -73,7 +73,7 @@ class Swing(NamedTuple):
 class Sensitivity(Tabular):
     """How a posterior changes as one entry moves and the rest of its row scales in proportion. NaN at an entry of 1.
 
-    It is NaN at entries of 0 too, if only a search could answer and so many tables have zeros that it would take long.
+    It is NaN at entries of 0 too, where a search answered and would have taken long over the tables with zeros.
     Indexing by a variable's name gives the derivatives by its table. `ranked()` lists the steepest first.
 
     Attributes:

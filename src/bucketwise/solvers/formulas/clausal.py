@@ -76,7 +76,7 @@ def _fits(tables: Sequence[Table], memory: float) -> bool:
 
 
 def is_relation(table: Table) -> bool:
-    return bool(((table == 0) | (table == 1)).all())
+    return not _weights(table)
 
 
 def _weights(table: Table) -> int:

@@ -18,7 +18,7 @@ from bucketwise.solvers.scheduler import Steps
 
 
 class Satisfying(FormulaSolver):
-    """It wins the right to list all solutions by finding the first batch of them."""
+    """If it finds a first batch of solutions before elimination is due, it lists the rest too."""
 
     def accepts(self) -> bool:
         return bool(self.clausal.question.best or self.clausal.question.listed)

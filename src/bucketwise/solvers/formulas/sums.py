@@ -64,7 +64,7 @@ def remote_sum(job: Job, wish: Wish, pivots: Sequence[int], settings: Settings) 
 
 
 def cut(job: Job, cube: Cube, pivots: Sequence[int], parts: int = PARTS) -> list[Cube]:
-    """About so many cubes that together make up this one. None if no pivot is left."""
+    """About so many cubes that together make up this one. The list is empty if no pivot is left."""
     chosen: dict[int, range] = {}
     for variable in pivots:
         if variable not in cube and variable not in chosen and parts > 1:

@@ -101,6 +101,14 @@ def tracking(dynamic, peer):
             np.testing.assert_allclose(found["log10_evidence"].iloc[-1] * np.log(10), expected, rtol=1e-10)
             np.testing.assert_allclose(found[columns].iloc[999], peer.predict_proba(signs[:1000])[-1], atol=1e-10)
         yield name, ours * 1e3, theirs * 1e3, theirs / ours
+    ours, found = best_of(lambda: bw.impute(dynamic, cases.assign(State=np.nan)), 1.5)
+    theirs, expected = best_of(lambda: peer.predict(signs), 1.5)
+    paths = found["State"].to_numpy(int), expected  # which may differ where they tie
+    logs = [
+        np.log(peer.transmat_[path[:-1], path[1:]] * peer.emissionprob_[path, signs[:, 0]][1:]).sum() for path in paths
+    ]
+    np.testing.assert_allclose(*logs, rtol=1e-10)
+    yield "the best path", ours * 1e3, theirs * 1e3, theirs / ours
 
 
 def growth(dynamic, folder):

@@ -34,6 +34,20 @@ def random_dynamic_network(rng, most=4, worlds=40, palette=None):
     return DynamicNetwork(first, transitions, static=static)
 
 
+def random_chains(rng):
+    """Random dynamic networks side by side, and sometimes a variable that depends on two of them."""
+    first, transitions, static, ends = [], [], [], []
+    for prefix in "abc"[: rng.randint(2, 3)]:
+        one = random_dynamic_network(rng, 3, 18, rng.choice([PALETTES[0], PALETTES[2]]))
+        for tables, own in ((first, one.first.factors), (transitions, one.transitions)):
+            tables += [bw.Factor([v.renamed(prefix + v.name) for v in each.variables], each.values) for each in own]
+        static += [prefix + name for name in one.static]
+        ends.append(first[-1].variables[-1])
+    if rng.random() < 0.5:
+        first.append(conditional(rng, [*ends[:2], bw.Variable("joint", 2)], PALETTES[0]))
+    return DynamicNetwork(first, transitions, static=static)
+
+
 def with_gaps(rng, rows, names, shares=(0, 0, 0.4)):
     """A table of some columns of these assignments."""
     columns = {}

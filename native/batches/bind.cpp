@@ -1,4 +1,5 @@
 // bucketwise._native.batches; batches.pyi describes it.
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
@@ -55,11 +56,12 @@ void bind(nb::module_ module) {
              })
         .def(
             "send",
-            [](HeldRows& self, const Grid<double, 2>& tables, const Grid<const Index, 1>& which) {
+            [](HeldRows& self, const Grid<double, 2>& tables, const Grid<const Index, 1>& which,
+               std::optional<Scope> best) {
                 if (self.log10.empty()) throw nb::value_error("read_log10 comes before send");
-                self.sent = self.messages(tables, which);
+                self.sent = self.messages(tables, which), self.sent_best = std::move(best);
             },
-            "tables"_a.noconvert(), "which"_a)
+            "tables"_a.noconvert(), "which"_a, "best"_a.none())
         .def(
             "read_log10", [](HeldRows& self, const Grid<double, 1>& out) { self.log10 = self.by_row(out); },
             "out"_a.noconvert())

@@ -60,7 +60,7 @@ double total(const double* table, Index length) {
 }  // namespace
 
 bool Rows::next(Run& run) {
-    if (sent.tables) send(run);
+    if (sent.tables && !sent_best) send(run);
     else if (!log10.empty()) read_values(run);
     if (!marginals.empty()) read_marginals(run);
     for (const Counted& table : counted) add_counts(run, table);
@@ -69,6 +69,7 @@ bool Rows::next(Run& run) {
         for (Index to = first_; int variable : decoded)
             std::copy_n(&states_.at(variable * filled_), filled_, &best[std::exchange(to, to + count_)]);
     }
+    if (sent_best) send_best(run);
     first_ += length_, filled_ = std::min(length_, count_ - first_);
     return filled_ > 0;
 }
@@ -145,6 +146,17 @@ void Rows::add_shared_counts(const Lookup& lookup, const double* derivative, dou
     for (Index entry = 0; entry < entries; ++entry)
         if (const Index at = lookup.offsets[entry]; table[at] > 0)
             to[lookup.fixed + at] += table[at] * dot(derivative + lookup.derivative_offsets[entry], shares, filled);
+}
+
+void Rows::send_best(const Run& run) {
+    Index place = 0;
+    for (int variable : *sent_best) {
+        const int given = column_of_[variable] ? column_of_[variable][first_] : GAP;
+        place = place * run.program().sizes[variable] + (given > GAP ? given : std::max(states_.at(variable), 0));
+    }
+    double* const to = sent.tables + sent.which[first_] * sent.entries;
+    std::fill_n(to, sent.entries, 0.0);
+    to[place] = log10[first_] > -INFINITY;
 }
 
 void Rows::send(const Run& run) {

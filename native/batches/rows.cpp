@@ -54,7 +54,9 @@ void Rows::start(Run& run, const Inputs& inputs) {
 
     if (!sent.tables) return;
     if (length_ > 1) throw std::invalid_argument("messages are sent one row at a time");
-    check(sent, Index(program.slots[program.outputs[0]].entries), count_);
+    Index entries = sent_best ? 1 : Index(program.slots[program.outputs[0]].entries);
+    for (int variable : sent_best.value_or(Scope{})) entries *= program.sizes.at(variable);
+    check(sent, entries, count_);
 }
 
 Rows::Lookup Rows::look_up(const Run& run, const Step& step, std::span<const double> source) const {

@@ -6,6 +6,8 @@
 //  - a source that is named in `received` gives way to one message for each row.
 #pragma once
 
+#include <optional>
+
 #include "runtime/run.hpp"
 
 namespace bucketwise {
@@ -48,6 +50,7 @@ public:
     std::span<int> best;  // the best state of each of the variables `decoded`
     Scope decoded;
     Messages sent;  // the value, scaled to sum to 1. A later row may receive it, so a block must be a single row.
+    std::optional<Scope> sent_best;  // if set, what is sent instead is 1 at the best states of these variables
 
 private:
     // Where the entries of a loaded table are in its source.
@@ -73,6 +76,7 @@ private:
     void add_counts(const Run& run, const Counted& table);
     void add_shared_counts(const Lookup& lookup, const double* derivative, double* to);
     void send(const Run& run);
+    void send_best(const Run& run);
 
     Scope variables_;
     const int* cells_;

@@ -51,6 +51,7 @@ from .models.diagrams import Utilities as Utilities
 from .models.diagrams import Utility as Utility
 from .models.dynamic import DynamicNetwork as DynamicNetwork
 from .models.dynamic import lagged as lagged
+from .models.dynamic_diagrams import DynamicDiagram as DynamicDiagram
 from .models.equations import equation as equation
 from .models.evidence import Constraint as Constraint
 from .models.evidence import Evidence as Evidence
@@ -125,6 +126,7 @@ from .queries.intervals import Interval as Interval
 from .queries.learning.fitting import Fit as Fit
 from .queries.learning.fitting import fit as fit
 from .queries.learning.imputing import impute as impute
+from .queries.learning.tracker import Tracker as Tracker
 from .queries.learning.tracking import track as track
 from .queries.marginals import Marginals as Marginals
 from .queries.marginals import marginals as marginals

@@ -55,6 +55,18 @@ def test_a_dynamic_network_is_fitted_as_one(cli, folder):
         np.testing.assert_allclose(own.transpose(other.names).values, other.values)
 
 
+def test_impute_takes_a_row_for_each_step_or_one_for_the_unrolled_network(cli, folder):
+    (folder / "days.csv").write_text("who,Umbrella,Rain\na,yes,\na,,\na,yes,\nb,no,\n", encoding="utf-8")
+    (folder / "wide.csv").write_text("Umbrella@0,Rain@0,Rain@1\nyes,,\n", encoding="utf-8")
+    cli.parameters = Parameters(part_cells=6)
+    for more, sequence in (["--sequence", "who"], "who"), ([], None):
+        assert cli.json("impute", "weather.xdsl", "days.csv", "-o", "out.csv", *more)["filled"] == 5
+        expected = bw.impute(WEATHER, pd.read_csv("days.csv"), sequence=sequence)
+        assert rows_of("out.csv")[1:] == expected.to_numpy().tolist()
+    cli.json("impute", "weather.xdsl", "wide.csv", "-o", "out.csv")
+    assert rows_of("out.csv")[1] == ["yes", "yes", "yes"]
+
+
 def test_impute_changes_only_the_gaps(cli):
     status, _, err = cli.run("impute", "example:smoking", "cases.csv", "-o", "cases.csv")
     assert (status, err.splitlines()[-1]) == (0, "Filled 3 gaps in 4 rows.")

@@ -40,8 +40,7 @@ def test_an_anchor_is_a_parent_in_the_first_step_only(tmp_path):
         ("0.9 0.1", "0.9 0.4", r":7: P\(Seal \| Make=good, Seal@-1=fresh\) sums to 1.3"),
         ('order="1"', 'order="0"', "needs order"),
         ('numslices="3"', 'numslices="x"', "needs numslices"),
-        ("<parents>Seal", "<parents>Make", "Make is not a chance node with"),
-        ("</nodes>", '<decision id="D"><state id="a"/></decision></nodes>', "dynamic influence diagram"),
+        ("<parents>Seal", "<parents>Make", "Make is not a chance node or a decision with"),
     ],
 )
 def test_a_fault_is_named(tmp_path, old, new, message):

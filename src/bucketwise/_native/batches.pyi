@@ -17,8 +17,11 @@ class Rows(Feed):
     def __init__(self, row: int, variables: Sequence[int], cells: Table, /) -> None: ...
     def receive(self, source: int, tables: Table, which: Table, /) -> None:
         """Give each row `tables[which[row]]` in place of a source. A negative entry is a logarithm."""
-    def send(self, tables: Table, which: Table) -> None:
-        """Write each row's value, scaled to sum to 1, to `tables[which[row]]`, where later rows can receive it."""
+    def send(self, tables: Table, which: Table, best: Sequence[int] | None) -> None:
+        """Write each row's value, scaled to sum to 1, to `tables[which[row]]`, where later rows can receive it.
+
+        With `best`, write a table over those variables that is 1 at their best states. That needs `read_best`.
+        """
     def read_log10(self, out: Table) -> None: ...
     def read_marginals(self, out: Table, places: Sequence[int]) -> None:
         """The outputs after the value, each scaled to sum to 1. Their states in turn go to `out[place]`."""

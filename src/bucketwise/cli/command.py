@@ -102,12 +102,12 @@ RECALL = argument(
 DO = argument(
     "--do", action="append", default=[], metavar="VAR=STATE", help="intervene, then take the evidence; repeatable"
 )
-STEPS = argument("--steps", type=int, metavar="N", help="unroll a dynamic network for N steps")
+STEPS = argument("--steps", type=int, metavar="N", help="unroll a dynamic model for N steps")
 
 
 def unrolling(parser: ArgumentParser) -> None:
     """--steps, for a command that cannot take a dynamic network as it is."""
-    parser.add_argument("--steps", type=int, metavar="N", help="of a dynamic network (default: the file's own number)")
+    parser.add_argument("--steps", type=int, metavar="N", help="of a dynamic model (default: the file's own number)")
     parser.set_defaults(unrolls=True)
 
 

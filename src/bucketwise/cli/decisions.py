@@ -25,12 +25,13 @@ MOST_JSON_ROWS = 1000
 MOST_TEXT_ROWS, MOST_TEXT_POLICIES, MOST_TEXT_TOTALS = 40, 20, 1000
 CLOSEST_CALLS, MOST_COMPARED = 5, 200  # finding them takes the range of every entry
 # Options that each ask another question, and those that add to the answer about the best policies.
-MODES, EXTRAS = ("follow", "next", "bounds"), ("policies", "value_of", "rank_information", "risk")
+MODES, EXTRAS = ("follow", "next", "bounds"), ("policies", "totals", "value_of", "rank_information", "risk")
 
 
 def decision_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("decisions")
     group.add_argument("--policies", metavar="FILE", help="write every row of the policies to a .csv or .json file")
+    group.add_argument("--totals", action="store_true", help="also show each utility's own expected total")
     group.add_argument("--risk", action="store_true", help="also show the distribution of the total utility")
     group.add_argument(
         "--value-of", action="append", default=[], metavar="VAR", help="also show what seeing VAR is worth; repeatable"
@@ -64,6 +65,9 @@ def _best(request: Request) -> Reply:
     best = bw.meu(diagram, evidence, risk_tolerance=tolerance, **request.options)
     reply, headline = _worth("meu", "Maximum expected utility", best.expected_value, best.value, tolerance)
     more: list[str | Sheet] = [_profile(reply, best.risk_profile())] if args.risk else []
+    if args.totals:
+        reply["utilities"] = totals = best.utilities
+        more.insert(0, Sheet(["utility", "expected total"], totals.items(), len(totals)))
     for name in [*args.value_of, *[None] * args.rank_information]:
         options = clock.remaining(request.options)
         found: Any = bw.value_of_information(
@@ -194,8 +198,8 @@ def _check_output(request: Request) -> None:
 def _json(policy: Policy | list[dict[str, Any]]) -> dict[str, Any]:
     if isinstance(policy, list):
         return {"observes": list(policy[0]["when"]), "row_count": len(policy), "rows": policy}
-    rows = [row._asdict() for row in policy.rows()] if policy.row_count <= MOST_JSON_ROWS else None
-    return {"observes": policy.observes, "row_count": policy.row_count, "rows": rows}
+    observes, count, rules, _ = policy.listing()
+    return {"observes": observes, "row_count": count, "rows": list(rules) if count <= MOST_JSON_ROWS else None}
 
 
 def _profile(reply: dict[str, Any], profile: RiskProfile) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,11 @@ from bucketwise.formats.cases.files import Added, ParquetCases, Part, coded_colu
 from bucketwise.formats.cases.filling import filled_arrow, filled_texts
 from bucketwise.formats.cases.frames import decoded
 from bucketwise.formats.files import rendered, save
+from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.queries.learning.fitting import ROUNDS, TOLERANCE, ZEROS, Method, fit_cases, require_fittable
-from bucketwise.queries.learning.imputing import Imputer
+from bucketwise.queries.learning.imputing import imputer_for, require_imputable
 from bucketwise.queries.learning.steps import StepReader
-from bucketwise.queries.learning.tracking import Tracker, require_dynamic
-from bucketwise.queries.rows import require_rows_model
+from bucketwise.queries.learning.tracking import StepScorer, require_dynamic
 
 SEQUENCE = argument("--sequence", metavar="COLUMN", help="tells the sequences of steps apart (default: there is one)")
 
@@ -117,19 +118,22 @@ def fit(request: Request) -> Reply:
     return Reply(json, text)
 
 
-@command(MODEL, case_arguments, TABLE_OUTPUT, *QUESTION)
+@command(MODEL, case_arguments, TABLE_OUTPUT, SEQUENCE, *QUESTION)
 def impute(request: Request) -> Reply | None:
-    args, model = request.args, request.model
-    require_rows_model(model)
+    args = request.args
+    args.unrolls = not _rows_are_steps(request)
+    require_imputable(model := request.model)
     counts: Counter[str] = Counter()
     with rewritten_cases(request, model) as (cases, reader):
-        imputer = Imputer(model, reader, request.evidence, request.options)
+        imputer = imputer_for(model, cases.header, reader, request.evidence, args.sequence, request.options)
         changed = _with_gaps(cases, reader, request.parameters.part_cells) if isinstance(cases, ParquetCases) else set()
         replaces = bool(in_place(request))
 
         def filled() -> Iterator[tuple[Part, Added]]:
-            for part in cases.parts(request.parameters.part_cells, 0):
-                states, impossible = imputer.fills(coded_columns(cases, part, reader.used), cases.place)
+            steps = isinstance(model, DynamicNetwork) and args.sequence is None
+            parts = cases.parts(request.parameters.part_cells, 0, steps=steps)
+            read = ((part, (coded_columns(cases, part, imputer.positions), cases.place)) for part in parts)
+            for part, (states, impossible) in imputer.fills(read):
                 counts.update(rows=len(part[0]), filled=int(np.count_nonzero(states > GAP)), impossible=impossible)
                 columns = list(part)
                 for (at, number), fills in zip(reader.used.items(), states, strict=True):
@@ -150,6 +154,18 @@ def impute(request: Request) -> Reply | None:
     line = f"Filled {counts['filled']:,} gaps in {counts['rows']:,} rows"
     line += f"; {counts['impossible']:,} are impossible and keep their gaps." if counts["impossible"] else "."
     return summarised(request, summary | file_summary(cases, reader) | {"apostrophes": apostrophes}, line)
+
+
+def _rows_are_steps(request: Request) -> bool:
+    """False for a file about the unrolled network, with columns such as Rain@2. A pipe cannot be read twice to see."""
+    args, loaded = request.args, request.loaded
+    if not isinstance(loaded, DynamicNetwork):
+        return False
+    if loaded.steps is None or args.sequence is not None or not os.path.isfile(args.cases):
+        return True
+    with suppress(QueryError), open_cases(args.cases, loaded, args.encoding) as cases:
+        return not any(str(name).rpartition("@")[0] in loaded.positions for name in cases.header)
+    return False
 
 
 def _with_gaps(cases: ParquetCases, reader: CaseReader, cells: int) -> set[int]:
@@ -179,18 +195,18 @@ def track(request: Request) -> Reply | None:
     counts: Counter[str] = Counter()
     with rewritten_cases(request, model) as (cases, reader):
         steps = StepReader(model, cases.header, reader, request.evidence, args.sequence)
-        tracker = Tracker(model, cases.header, steps, request.variables, args.most_probable, request.options)
+        scorer = StepScorer(model, cases.header, steps, request.variables, args.most_probable, request.options)
 
         def tracked() -> Iterator[tuple[Part, Added]]:
-            parts = cases.parts(request.parameters.part_cells, len(tracker.columns.names), steps=args.sequence is None)
+            parts = cases.parts(request.parameters.part_cells, len(scorer.columns.names), steps=args.sequence is None)
             read = ((part, steps.read(coded_columns(cases, part, steps.positions), cases.place)) for part in parts)
-            for part, scores in tracker.scores(read, args.smooth):
+            for part, scores in scorer.scores(read, args.smooth):
                 counts.update(rows=len(part[0]), impossible=scores.impossible)
                 yield part, scores.columns
 
-        kept = [at for at in range(len(cases.header)) if at not in tracker.columns.replaced]
+        kept = [at for at in range(len(cases.header)) if at not in scorer.columns.replaced]
         apostrophes = write_cases(args.output, cases, kept, tracked(), in_place(request))
 
-    summary = {key: counts[key] for key in ("rows", "impossible")} | scores_summary(cases, reader, tracker.columns)
+    summary = {key: counts[key] for key in ("rows", "impossible")} | scores_summary(cases, reader, scorer.columns)
     line = f"{'Smoothed' if args.smooth else 'Filtered'} {counts['rows']:,} steps; {counts['impossible']:,} impossible."
     return summarised(request, summary | {"apostrophes": apostrophes}, line)

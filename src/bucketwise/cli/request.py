@@ -50,13 +50,16 @@ class Request:
         if order := given.get("decision_order"):
             model = _method(model, "with_order", "--decision-order needs an influence diagram")(_listed(order))
         if self._unrolls:
-            unroll = _method(model, "unroll", "--steps needs a dynamic network")
+            unroll = _method(model, "unroll", "--steps needs a dynamic network or diagram")
             if 0 < (limit := given.get("time_limit") or 0) <= self._unrolling_seconds:
                 raise TooLarge(
                     f"unrolling takes about {self._unrolling_seconds:.3g} s; the time limit is {limit:g} s. "
                     "Try track, which follows any number of steps, or raise --time-limit."
                 )
-            model = unroll(given.get("steps"))
+            if given.get("unrolls") and hasattr(model, "with_steps"):  # a dynamic diagram, whose numbers stay shared
+                model = (model if given["steps"] is None else model.with_steps(given["steps"]))._whole
+            else:
+                model = unroll(given.get("steps"))
         if texts := given.get("do"):
             model = _method(model, "do", "--do needs a Bayesian network")(interventions(texts, model))
         return model

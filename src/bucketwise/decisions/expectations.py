@@ -91,13 +91,18 @@ def best_option(one: StagedOutcome, other: StagedOutcome) -> Outcome:
     return one
 
 
+def require_finite(value: float) -> float:
+    if not math.isfinite(value):
+        raise QueryError("the utilities add up to more than a double can hold; scale them down")
+    return value
+
+
 def expectations_of(problem: DecisionProblem, plan: StagedPlan, outcome: Outcome) -> Expectations:
     """The outcome with its slices put together, or `ImpossibleEvidence`."""
     if not (isinstance(outcome, StagedOutcome) and outcome.possible):
         raise ImpossibleEvidence
     worth, options = outcome.worth, dict[int, OptionValues]()
-    if not math.isfinite(value := float(worth.utilities())):
-        raise QueryError("the utilities add up to more than a double can hold; scale them down")
+    value = require_finite(float(worth.utilities()))
     if not problem.multiplied and worth.slack and worth.slack > MOST_ERROR * (abs(worth.table) + problem.stake):
         raise QueryError(
             f"with probabilities as extreme as these, utilities as low as {-worth.slack / SHIFT_ROUNDING:.3g} leave "

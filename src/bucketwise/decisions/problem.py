@@ -12,6 +12,7 @@ from typing import NamedTuple
 from bucketwise._native.ordering import ABSENT, Graph
 from bucketwise.algebra.factors import Table
 from bucketwise.caching import cached_property
+from bucketwise.engine.planning.orders import HOPELESS_WORK
 from bucketwise.engine.problems.problem import Arithmetic
 from bucketwise.models.evidence import Findings
 from bucketwise.models.factor_graph import FactorGraph, Scope
@@ -68,6 +69,10 @@ class DecisionProblem:
     # Where some utilities are too small for doubles: every utility once more, as a table and a power of two.
     scaled: Sequence[tuple[Table, int]] = ()
     whole_totals: bool = False  # under a risk tolerance: whether the first decision also counts what it cannot change
+    utilities_after: Scope = ()  # for each utility of a process, the last decision before its step, or -1
+
+    def itself(self) -> DecisionProblem:
+        return self
 
     @property
     def multiplied(self) -> bool:
@@ -91,7 +96,15 @@ class DecisionProblem:
         """The problem with other probabilities. It keeps what was worked out from the structure."""
         copy = object.__new__(DecisionProblem)
         copy.__dict__.update(self.__dict__, model=model)
-        copy.__dict__.pop("_sources", None)
+        copy.__dict__.pop("sources", None)
+        return copy
+
+    def with_utility_tables(self, tables: Sequence[Table]) -> DecisionProblem:
+        """The problem with other utilities over the same scopes."""
+        if self.units or self.multiplied:
+            return replace(self, utility_tables=tables, scaled=())
+        copy = self.with_model(self.model)
+        copy.__dict__.update(utility_tables=tables)
         return copy
 
     def with_utilities(self, numbers: Iterable[int]) -> DecisionProblem:
@@ -99,7 +112,8 @@ class DecisionProblem:
         kept = list(numbers)
         scopes, tables = [self.utility_scopes[at] for at in kept], [self.utility_tables[at] for at in kept]
         scaled = [self.scaled[at] for at in kept] if self.scaled else ()
-        return replace(self, utility_scopes=scopes, utility_tables=tables, scaled=scaled)
+        after = tuple(self.utilities_after[at] for at in kept) if self.utilities_after else ()
+        return replace(self, utility_scopes=scopes, utility_tables=tables, scaled=scaled, utilities_after=after)
 
     def shape(self) -> Hashable:
         """All that a program depends on, beside the model's structure."""
@@ -147,14 +161,30 @@ class DecisionProblem:
         return [tuple([v for v in scope if v not in assigned]) for scope in self.source_scopes]
 
     @cached_property
-    def _sources(self) -> list[Table]:
+    def sources(self) -> list[Table]:
         return [*self.model.tables, *self.findings.tables, *self.utility_tables]
 
     def table(self, number: int) -> Table:
         """A view of a table at the states of the assigned variables, and so over `scopes[number]`."""
+        return self.at_findings(self.sources[number], number)
+
+    def at_findings(self, table: Table, number: int) -> Table:
+        """The same for another array in the place of that table."""
         states, assigned = self.findings.states, self.assigned
         place = (states.get(v, 0) if v in assigned else slice(None) for v in self.source_scopes[number])
-        return self._sources[number][(*place, ...)]
+        return table[(*place, ...)]
+
+    def entries(self, scope: Iterable[int]) -> float:
+        return min(math.prod([float(self.sizes[variable]) for variable in scope]), 1e290)
+
+    @cached_property
+    def histories(self) -> float:
+        """The entries of the largest policy. Once that is far out of reach, no larger one is sought."""
+        most = 1.0
+        for stage in self.stages():
+            if (most := max(most, self.entries(stage.kept))) > HOPELESS_WORK:
+                break
+        return most
 
     @cached_property
     def first_utility(self) -> int:
@@ -190,14 +220,14 @@ class DecisionProblem:
         return max(map(self._last_causes.__getitem__, variables), default=START)
 
     @cached_property
-    def _seen(self) -> list[int]:
+    def times_seen(self) -> list[int]:
         return [*self.seen, *[len(self.decisions)] * len(self.findings.auxiliary_sizes)]
 
     @cached_property
     def _informative(self) -> dict[int, int]:
         """For each probability table, the time from which its child or a descendant of it is known."""
         times = dict.fromkeys(self.evidence_tables, START)
-        earliest = list(self._seen)
+        earliest = list(self.times_seen)
         for table in (*times, *reversed(self.tables_in_order)):
             time = times[table] if table in times else earliest[self.model.children[table]]
             times[table] = time
@@ -219,7 +249,7 @@ class DecisionProblem:
 
         These are the known variables, the hidden ones and the probability tables. Barren variables are not reached.
         """
-        seen, informative, holders, table_of = self._seen, self._informative, self._holders, self._table_of
+        seen, informative, holders, table_of = self.times_seen, self._informative, self._holders, self._table_of
         decision = self.decisions[time] if time != START else None
         known, hidden, tables = [], [], set()
         reached = set(variables)
@@ -284,14 +314,14 @@ class DecisionProblem:
 
     def unseen_until(self, scope: Scope) -> int:
         """The time from which all of these variables are known."""
-        return max(map(self._seen.__getitem__, scope), default=START)
+        return max(map(self.times_seen.__getitem__, scope), default=START)
 
     def graph(self) -> Graph:
         return Graph(self.sizes, self.scopes, self.levels())
 
     def levels(self) -> list[int]:
         """The blocks that time imposes. What is seen last is eliminated first, and decisions are at the odd levels."""
-        levels = [2 * (len(self.decisions) - time) for time in self._seen]
+        levels = [2 * (len(self.decisions) - time) for time in self.times_seen]
         for decision in self.decisions:
             levels[decision] += 1
         for variable in self.assigned:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from math import inf, prod
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from bucketwise.caching import cached_property
 from bucketwise.decisions.exact import attempted
@@ -13,13 +13,16 @@ from bucketwise.decisions.expectations import Expectations
 from bucketwise.decisions.limited import arranged, best_choices, updated
 from bucketwise.decisions.minibuckets import MOST_ROWS, lower_bound, upper_bound
 from bucketwise.decisions.problem import DecisionProblem
-from bucketwise.decisions.solutions import Solution, value_of
+from bucketwise.decisions.solutions import Solution, hidden_process, value_of
 from bucketwise.decisions.strategies import Choices, following, informed
 from bucketwise.engine.options import Settings
 from bucketwise.engine.planning.forecast import Refusal, seconds_text
 from bucketwise.errors import OutOfTime
 from bucketwise.models.factor_graph import Scope
 from bucketwise.solvers.scheduler import Bracket, Role, Scheduler, Shared, Solver, Steps, StepwiseSolver
+
+if TYPE_CHECKING:
+    from bucketwise.decisions.processes import SharedProcess
 
 QUICK_ENTRIES = 1 << 12  # up to this size, the time of a pass of mini-buckets is that of its calls to NumPy
 MOST_ENTRIES = 1 << 22  # of a mini-bucket
@@ -30,7 +33,7 @@ class Incumbent(NamedTuple):
     evaluated: bool  # whether they earn exactly that
 
 
-StrategyBracket: TypeAlias = Bracket[Incumbent]
+StrategyBracket: TypeAlias = Bracket[Any]  # with an `Incumbent`, or for a Markov process a `Solution`
 
 
 class SharedDiagram(Shared[Incumbent, Solution]):
@@ -72,11 +75,20 @@ class SharedDiagram(Shared[Incumbent, Solution]):
 def brackets(problem: DecisionProblem, settings: Settings) -> Iterator[tuple[StrategyBracket, Solution | None]]:
     """Nested brackets, of which the first comes whatever the time limit is. An exact one has its solution."""
     settings = replace(settings.within(seconds=settings.budget.limit), progress=False)
-    shared = SharedDiagram(*arranged(problem, replace(settings, budget=settings.budget.restarted(inf))), settings)
+    unhurried = replace(settings, budget=settings.budget.restarted(inf))
+    problem, groups = arranged(problem, unhurried)
+    shared: SharedDiagram | SharedProcess
+    solvers: Sequence[Solver[Any]]
+    if not groups and (process := hidden_process(problem, unhurried)):
+        from bucketwise.decisions.processes import SharedProcess, belief_solvers
+
+        solvers = belief_solvers(shared := SharedProcess(process, problem.itself, settings), problem.histories)
+    else:
+        shared = SharedDiagram(problem, groups, settings)
+        solvers = [PolicySearch(shared) if groups else BackwardInduction(shared), *_bounds(shared)]
     shared.ensure_bracket()
     yield (last := shared.bracket), None
-    exact = PolicySearch(shared) if shared.groups else BackwardInduction(shared)
-    with Scheduler(shared, [exact, *_bounds(shared)], anytime=True) as scheduler:
+    with Scheduler(shared, solvers, anytime=True) as scheduler:
         for _ in scheduler.turns():
             if shared.bracket is not last:
                 yield (last := shared.bracket), shared.answer
@@ -89,10 +101,21 @@ def searched(
     interval: Callable[[StrategyBracket], Any] | None,
 ) -> Solution:
     """The exact answer for an `arranged` problem with limited memory, or `TooLarge`."""
-    shared, branches = SharedDiagram(problem, groups, settings), max(map(len, groups)) > 1
+    shared = SharedDiagram(problem, groups, settings)
+    if max(map(len, groups)) > 1:
+        return run_solvers(shared, [PolicySearch(shared), *_bounds(shared)], interval)
     # Groups of one decision take one policy update each, so they have the whole time limit, as elimination does.
-    search = PolicySearch(shared) if branches else PolicySearch(shared, seconds=inf)
-    with Scheduler(shared, [search, *_bounds(shared)] if branches else [search]) as scheduler:
+    return run_solvers(shared, [PolicySearch(shared, seconds=inf)], None)
+
+
+def run_solvers(
+    shared: SharedDiagram | SharedProcess,
+    solvers: Sequence[Solver[Any]],
+    interval: Callable[[StrategyBracket], Any] | None,
+) -> Solution:
+    """Gives turns until there is an answer. A solver that is alone leaves no interval."""
+    search, branches, settings = solvers[0], len(solvers) > 1, shared.settings
+    with Scheduler(shared, solvers) as scheduler:
         try:
             scheduler.run(lambda bracket: f"{bracket.lower:.10g} <= expected utility <= {bracket.upper:.10g}")
             scheduler.finish()
@@ -103,7 +126,7 @@ def searched(
             raise
     if shared.answer:
         return shared.answer
-    if not branches or (search.failure and not shared.searched and shared.clock.seconds_left):
+    if not branches or (search.failure and not getattr(shared, "searched", True) and shared.clock.seconds_left):
         raise search.failure or OutOfTime()
     shared.ensure_bracket()
     limit = seconds_text(settings.budget.limit if settings.budget.has_deadline else shared.clock.seconds)

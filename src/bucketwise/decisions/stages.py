@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from math import prod
 
@@ -39,15 +39,11 @@ def staged_plan(problem: DecisionProblem, settings: Settings) -> Plan | Refusal:
     stages = {}
     for stage in problem.stages():
         settings.budget.check()
-        if (entries := _entries(problem, stage.kept)) > HOPELESS_WORK:
+        if (entries := problem.entries(stage.kept)) > HOPELESS_WORK:
             return Refusal(order_forecast(Candidate([], len(stage.kept) - 1, entries, entries)), advice=ADVICE)
         stages[stage.time] = stage
     orders = _orders(problem, stages, settings)
     return orders if isinstance(orders, Refusal) else _fitted(problem, stages, orders, settings)
-
-
-def _entries(problem: DecisionProblem, scope: Sequence[int]) -> float:
-    return min(prod([float(problem.sizes[variable]) for variable in scope]), 1e290)
 
 
 def _scopes(problem: DecisionProblem, stages: Mapping[int, Stage], stage: Stage) -> list[Scope]:
@@ -120,7 +116,7 @@ def _wants_slices(plan: Plan, settings: Settings) -> bool:
 
 
 def _policy_bytes(problem: DecisionProblem, stages: Mapping[int, Stage]) -> float:
-    return 8 * sum(_entries(problem, stage.kept) for stage in stages.values() if stage.kept and problem.policies)
+    return 8 * sum(problem.entries(stage.kept) for stage in stages.values() if stage.kept and problem.policies)
 
 
 def _next_sliced(
@@ -135,7 +131,7 @@ def _next_sliced(
     free.update(kept[0] for kept in first if set(kept[1:]) <= set(sliced))
 
     scopes = [scope for tree in trees.values() for scope in (*tree.parted.tree.scopes, tree.keep)]
-    most_entries = max(_entries(problem, scope) for scope in scopes) / LARGE_TABLES
+    most_entries = max(problem.entries(scope) for scope in scopes) / LARGE_TABLES
     favour = [float(variable in free and variable not in sliced) for variable in range(len(problem.sizes))]
     return next(iter(choose_cutset(problem.sizes, scopes, most_entries, favour, 1)), None)
 

@@ -16,10 +16,16 @@ from bucketwise.models.factor_graph import FactorGraph, Scope
 
 
 class Choice(NamedTuple):
-    """A policy by number."""
+    """A policy by number.
+
+    In a policy graph, a decision also moves to one of its `nodes`, which is all that the next one needs to remember.
+    Both arrays then have a first axis for the node of the decision `after` which it comes, if there is one.
+    """
 
     observed: Scope
     options: Table  # the one that is taken, for each state of `observed`
+    nodes: Table | None = None  # -1 where a row cannot occur
+    after: Scope = ()
 
     def over(self, wider: Scope, sizes: Sequence[int]) -> Choice:
         """The same policy, looking at more than it needs."""
@@ -48,11 +54,20 @@ def following(problem: DecisionProblem, choices: Choices, free: Scope = (), trem
     Each of the others follows its policy, or chooses at random: always if it has none, else with probability `tremble`.
     """
     model, still_open, scopes, tables = problem.model, set(free), [], []
+    findings, memory = problem.findings, dict[int, int]()
     for decision in (each for each in problem.decisions if each not in still_open):
-        size = model.sizes[decision]
-        if decision in choices:
-            scopes.append((*choices[decision].observed, decision))
-            table = choices[decision].table(size)
+        size, choice = model.sizes[decision], choices.get(decision)
+        if choice and choice.nodes is not None:
+            # The nodes are no variables of the model, so their tables and the policy join those of the findings.
+            findings = findings.copy() if findings is problem.findings else findings
+            scope, count = (*map(memory.__getitem__, choice.after), *choice.observed), int(choice.nodes.max()) + 1
+            memory[decision] = findings.auxiliary(count)
+            findings.multiply((*scope, memory[decision]), one_hot(choice.nodes.clip(0), count))
+            findings.multiply((*scope, decision), size * choice.table(size))
+            choice = None
+        if choice:
+            scopes.append((*choice.observed, decision))
+            table = choice.table(size)
             tables.append(table * (1 - tremble) + tremble / size if tremble else table)
         else:
             scopes.append((decision,))
@@ -64,7 +79,7 @@ def following(problem: DecisionProblem, choices: Choices, free: Scope = (), trem
     else:
         times = [0, *accumulate(decision in still_open for decision in problem.decisions)]
         seen = tuple([int(times[moment]) for moment in problem.seen])
-    return replace(problem, model=graph, decisions=free, seen=seen, policies=bool(free))
+    return replace(problem, model=graph, findings=findings, decisions=free, seen=seen, policies=bool(free))
 
 
 def recalled(count: int, order: Scope, arcs: Mapping[int, Iterable[int]]) -> Scope:

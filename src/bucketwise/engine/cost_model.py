@@ -52,6 +52,16 @@ class CostModel:
     utility_term: float = 60e-6  # making one term, in mini-buckets for an expected utility
     utility_entry: float = 40e-9  # and each of its entries
 
+    # Markov processes
+    process_step: float = 4e-6  # of value iteration
+    process_entry: float = 0.2e-9  # a product in one of NumPy's matrix products
+    belief_step: float = 60e-6  # the calls that expand and merge the beliefs of a step, or that back them up
+    belief_entry: float = 40e-9  # and each entry of the beliefs that follow
+    sawtooth_entry: float = 3e-9  # comparing such an entry with one point
+    pruning: float = 15e-6  # making a set of alpha vectors, and starting to prune it
+    pruning_operation: float = 0.7e-9
+    history: float = 8e-9  # of the largest policy, in elimination
+
     # Bounds and samplers. A sampler starts from these, and times itself wherever it may use the clock.
     swept_entry: float = 0.6e-9  # in a sweep of dual decomposition: for each entry of a table and each of its axes
     swept_axis: float = 20e-9  # and for each axis as such

@@ -147,6 +147,12 @@ class Parameters(NamedTuple):
     relaxation_slowdown: float = 4.0  # or at most this many times as long as the cheapest
     forecast_policies: float = 1.0  # what `plan` may spend on finding a diagram's policies
 
+    # Markov processes.
+    most_histories: float = 1 << 20  # where a policy would have more entries, hidden states are tracked by beliefs
+    step_entries: float = 1 << 26  # in the arrays of all different steps
+    vectors_from: float = 2e-3  # alpha vectors and bounds begin after the beliefs have had their share of this
+    longest_belief_step: float = 2.0  # nothing could cut a longer one short
+
     # Estimates. A sampler that has a deadline times itself, so as to end with it.
     exact_estimate_share: float = 0.9  # of the time, for elimination if it is forecast to fit
     least_exact_estimate: float = 0.05  # a run this short is made however few samples are asked for
@@ -176,6 +182,8 @@ class Parameters(NamedTuple):
     merged_rows: int = 1 << 16  # equal cases are found among so many
     spooled_bytes: int = 8 << 20  # of cases that wait for another pass; the rest go to a temporary file
     filtered_entries: int = 1 << 19  # in the messages of a stretch of steps, which filtering keeps in the cache
+    side_by_side_entries: int = 1 << 15  # in the messages of a stretch, for its two passes to get a thread each
+    least_pooled_seconds: float = 0.005  # that the counts of a stretch take row by row, for a plan that pools them
     smoothed_entries: int = 1 << 21  # smoothing computes the messages that it does not hold twice
     sample_bytes: int = 1 << 26  # in a batch of draws, so that a seed gives the same on a machine with more memory
 

@@ -67,8 +67,8 @@ def load(path: FilePath, recall: Recall | None = None) -> AnyModel:
         recall: For an influence diagram, "perfect" or "limited", in place of what the file implies.
 
     Returns:
-        A `BayesianNetwork`, `MarkovNetwork`, `DynamicNetwork`, `InfluenceDiagram`, `CostNetwork`, `ConstraintNetwork`
-        or `Graph`, as the file has it.
+        A `BayesianNetwork`, `MarkovNetwork`, `DynamicNetwork`, `InfluenceDiagram`, `DynamicDiagram`, `CostNetwork`,
+        `ConstraintNetwork` or `Graph`, as the file has it.
 
     A `FormatWarning` says if rows had to be scaled or tables filled in.
 
@@ -111,7 +111,7 @@ def save(model: Model, path: FilePath) -> None:
     bucketwise does not know. In another, a `FormatWarning` names what the format has no place for.
 
     Args:
-        model: A network, a dynamic network (XDSL only), an influence diagram or a graph.
+        model: A network, an influence diagram, a graph, or for XDSL a dynamic network or diagram.
         path: The file: .bif, .xmlbif, .bifxml, .xml, .net, .oobn, .xdsl, .dne, .dnet, .uai or .gr, perhaps followed
             by .gz or .xz.
 

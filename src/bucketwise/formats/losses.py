@@ -28,6 +28,7 @@ KINDS = {
     "position": "positions",
     "size": "node sizes",
     "color": "colours",
+    "discount": "the discount",
 }
 
 PICKLED = "pickled"  # the format of an origin whose file was left behind

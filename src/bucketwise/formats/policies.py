@@ -45,10 +45,14 @@ def policy_suffix(path: FilePath) -> str:
 def _lines(policies: Mapping[str, Any]) -> Iterator[list[object]]:
     yield ["decision", "when", "option", "expected utility", "best"]
     for name, policy in policies.items():
-        for row in policy.rows():
-            when = ", ".join(f"{variable}={state}" for variable, state in row.when.items())
-            for option, utility in row.utilities.items():
-                yield [name, when, option, utility, "yes" if option in row.best else "no"]
+        for rule in policy.listing().rules:
+            when = ", ".join(f"{variable}={state}" for variable, state in rule["when"].items())
+            nodes = [
+                f"{words} {rule[key]}" for key, words in (("after", "after node"), ("node", "to node")) if key in rule
+            ]
+            for option, utility in rule.get("utilities", {rule["choose"]: ""}).items():
+                is_best = option in rule.get("best", [option])
+                yield [name, "; ".join(filter(None, [when, *nodes])), option, utility, "yes" if is_best else "no"]
 
 
 def _json_text(policies: Mapping[str, Any]) -> Iterator[str]:
@@ -56,9 +60,10 @@ def _json_text(policies: Mapping[str, Any]) -> Iterator[str]:
     yield "{"
     for at, (name, policy) in enumerate(policies.items()):
         yield f"{',' if at else ''}\n{json.dumps(name)}: {{"
-        yield f'"observes": {json.dumps(policy.observes)}, "row_count": {policy.row_count}, "rows": ['
-        for number, row in enumerate(policy.rows()):
-            yield f"{',' if number else ''}\n  {json.dumps(row._asdict())}"
+        observes, count, rules, _ = policy.listing()
+        yield f'"observes": {json.dumps(observes)}, "row_count": {count}, "rows": ['
+        for number, rule in enumerate(rules):
+            yield f"{',' if number else ''}\n  {json.dumps(rule)}"
         yield "\n]}"
     yield "\n}\n"
 

@@ -24,7 +24,7 @@ from bucketwise.formats.parsing.identifiers import identifier
 from bucketwise.models.base import Model
 from bucketwise.models.chains import SMALL, Chain, NoisyMax
 from bucketwise.models.diagrams import InfluenceDiagram
-from bucketwise.models.dynamic import DynamicNetwork, lagged
+from bucketwise.models.dynamic import Dynamic, DynamicNetwork, lagged
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
 
 SomeModel = TypeVar("SomeModel", bound=Model)
@@ -91,7 +91,7 @@ class _Speller:
         if child.name in getattr(self.model, "static", ()):
             self.static += [table.names[-1] for table in self.first[made:]]
         finish = Factor.wrap((result, child), rule.finish)
-        if is_transition and isinstance(self.model, DynamicNetwork):
+        if is_transition and isinstance(self.model, Dynamic):
             # A table serves from the step of its longest lag.
             start = next(each.start for each in self.model.templates if each.table is rule)
             return Factor([lagged(child, start), result, child], np.tile(rule.finish, (child.size, 1, 1)))
@@ -110,13 +110,13 @@ def gathered(model: SomeModel) -> SomeModel:
     model = model.with_notes(replace(model.notes, rules=()))
     if isinstance(model, MarkovNetwork):
         return model
-    gatherer = _Gatherer(model)
+    chance = set((gatherer := _Gatherer(model)).tables)
     for name, entry in entries:
         with suppress(BucketwiseError, LookupError, TypeError, ValueError, OverflowError):
             (gatherer.chain if "axes" in entry else gatherer.table)(name, entry)
     first = [own[0] for own in gatherer.tables.values()]
     later = [table for own in gatherer.tables.values() for table in own[1:]]
-    static = [name for name in getattr(model, "static", ()) if name in gatherer.tables]
+    static = [name for name in getattr(model, "static", ()) if name in gatherer.tables or name not in chance]
     return _rebuilt(model, first, later, static).with_annotations_of(model)
 
 
@@ -203,7 +203,7 @@ def _rule(scope: Sequence[Variable], pieces: Sequence[Table], entry: Mapping[str
 
 def _tables(model: Model) -> tuple[list[Factor], list[Factor]]:
     """A model's tables, and the transition tables of a dynamic one."""
-    if isinstance(model, DynamicNetwork):
+    if isinstance(model, Dynamic):
         return list(model.first.factors), list(model.transitions)
     return list(model.factors) if isinstance(model, BayesianNetwork | MarkovNetwork | InfluenceDiagram) else [], []
 
@@ -213,6 +213,8 @@ def _rebuilt(model: SomeModel, first: Sequence[Factor], later: Sequence[Factor],
     built: Any
     if isinstance(model, DynamicNetwork):
         built = DynamicNetwork(first, later, static=static, steps=model.steps, name=model.name)
+    elif isinstance(model, Dynamic):
+        built = model._edited(_rebuilt(model.first, first, (), ()), later, static=static)  # type: ignore[call-arg]
     elif isinstance(model, InfluenceDiagram):
         kept = {table.names[-1] for table in first}
         variables = [variable for variable in model.variables if variable.name in kept or model.is_decision(variable)]

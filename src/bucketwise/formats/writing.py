@@ -21,7 +21,7 @@ from bucketwise.models.annotations import EMPTY, Annotation, Finding
 from bucketwise.models.base import Model
 from bucketwise.models.chains import Chain
 from bucketwise.models.diagrams import Decision, InfluenceDiagram
-from bucketwise.models.dynamic import DynamicNetwork
+from bucketwise.models.dynamic import Dynamic
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork, Network
 
 ROUNDED = 1e-5  # how far from 1 a row of a Markov network may sum, for its table to count as conditional
@@ -92,7 +92,7 @@ class Original:
         source = Source(origin.suffix, origin.data)
         with collecting():  # the user had its notes at loading
             then, draft = read(source)
-        nodes = nodes_of(then.first if isinstance(then, DynamicNetwork) else then, module)
+        nodes = nodes_of(then.first if isinstance(then, Dynamic) else then, module)
         keys = {node.variable.name: key for key, node in draft.nodes.items()}
         return cls(source, draft, then, {node.name: node for node in nodes}, keys)
 
@@ -177,7 +177,7 @@ def as_bayesian(model: Model, title: str) -> BayesianNetwork:
         return model
     if isinstance(model, InfluenceDiagram):
         raise cannot_hold(title, model, ": it has no decisions or utilities; use .xmlbif, .net, .xdsl, .dne or .uai")
-    if isinstance(model, DynamicNetwork):
+    if isinstance(model, Dynamic):
         raise cannot_hold(title, model, "; use .xdsl, or unroll it first")
     if not isinstance(model, MarkovNetwork):
         raise cannot_hold(title, model)

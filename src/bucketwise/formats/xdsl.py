@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from bucketwise.algebra.factors import Factor
-from bucketwise.algebra.names import listing
+from bucketwise.algebra.factors import Factor, Table
+from bucketwise.algebra.names import listing, unused
 from bucketwise.algebra.variables import Variable
 from bucketwise.errors import ModelError
 from bucketwise.formats.parsing.draft import Draft, Kind, Node, Numbers
@@ -20,7 +21,9 @@ from bucketwise.formats.source import Source
 from bucketwise.formats.xdsl_annotations import UNNUMBERED_APP, annotate, drawings, property_text
 from bucketwise.formats.xdsl_states import SPARE, drop_spare_states, reverse_states
 from bucketwise.models.base import Model
-from bucketwise.models.dynamic import DynamicNetwork, lagged
+from bucketwise.models.diagrams import Decision, InfluenceDiagram
+from bucketwise.models.dynamic import Dynamic, DynamicNetwork, lagged
+from bucketwise.models.dynamic_diagrams import DynamicDiagram
 from bucketwise.models.networks import BayesianNetwork
 from bucketwise.models.structured import noisy_max
 from bucketwise.models.validation import topological
@@ -36,6 +39,7 @@ NUMERIC = {"intervals": "edges", "pointvalues": "values"}
 SIMPLE = frozenset(["state", "parents", "probabilities", "utilities"])  # all that most nodes hold
 TEMPORAL_TYPES = ("plate", "anchor", "terminal", "normal")
 ANY_STEPS = "any_steps"  # the private entry with the numslices that was written for a model that has no number of steps
+DISCOUNT = "discount"  # the private entry with that of a dynamic diagram
 AGRUM_VERSIONS = ((1, 17, 2), (3, 3, 1))  # the first and the last version of aGrUM whose layout has been checked
 # Properties, each a JSON list of strings, that keep what XDSL's own elements cannot.
 NAMES = "bucketwise_names"  # of a node: its name and its states, where one of them is not an identifier
@@ -59,13 +63,11 @@ def read_with_draft(source: Source) -> tuple[Model, Draft]:
     for element in nodes:
         parents = _words(document, element, "parents")
         _define(document, draft, element, parents[::-1] if is_first_fastest else parents, inverse)
-    _apply_weights(document, draft, [element for element in elements if element.tag == "mau"])
+    weights = _apply_weights(document, draft, [element for element in elements if element.tag == "mau"])
     properties = document.optional(root, "properties")
     draft.private = decoded(property_text(properties, PRIVATE))
     is_dynamic = any(element.attributes.get("dynamic") == "plate" for element in nodes)
-    if is_dynamic and any(node.kind != "chance" for node in draft.nodes.values()):
-        raise document.error("this is a dynamic influence diagram, which is not supported; unroll it in GeNIe")
-    transitions = _transitions(document, draft, root, nodes)
+    transitions, later = _transitions(document, draft, root, nodes, weights)
     annotate(document, draft, root, nodes)
     spare = [element.attributes["id"] for element in nodes if property_text(element, SPARE)]
     transitions = drop_spare_states(draft, spare, transitions)
@@ -77,38 +79,55 @@ def read_with_draft(source: Source) -> tuple[Model, Draft]:
     draft.keep_file(__name__)
     model = draft.build()
     if is_dynamic:
-        model = _dynamic_network(document, draft, root, nodes, model, transitions)
+        model = _dynamic_model(document, draft, root, nodes, model, transitions, later)
     return model, draft
 
 
-def _transitions(document: Document, draft: Draft, root: Element, nodes: Sequence[Element]) -> list[Factor]:
-    """The tables under <dynamic>. One of order k has the node's ordinary parents, then those 1 to k steps back."""
+class _Later(NamedTuple):
+    """A decision or a utility, from the step at which it gains parents in earlier ones."""
+
+    key: str
+    parents: list[tuple[str, int]]  # all of them, each with its lag
+    values: Table | None  # of a utility
+
+
+def _transitions(
+    document: Document, draft: Draft, root: Element, nodes: Sequence[Element], weights: Mapping[str, float]
+) -> tuple[list[Factor], list[_Later]]:
+    """What is under <dynamic>. A table of order k has the node's ordinary parents, then those 1 to k steps back."""
     dynamic = document.optional(root, "dynamic")
     if dynamic is None:
-        return []
+        return [], []
     declared = {element.attributes["id"]: element for element in nodes}
     types = {key: element.attributes.get("dynamic") for key, element in declared.items()}
     earlier: dict[str, dict[str, Node]] = {}  # each node's parents in earlier steps, up to the order in hand
-    tables = []
+    tables, later = [], []
     for element in sorted(dynamic.children, key=lambda element: _count(document, element, "order")):
         key, order = _key(document, element), _count(document, element, "order")
         parents = _words(document, element, "parents")
         for each in (key, *parents):
-            if draft.node(each, element.line).kind != "chance" or types[each] != "plate":
-                raise document.error(f'{each} is not a chance node with dynamic="plate"', element.line)
-        if KINDS.get(element.tag) != "chance":
+            kind = draft.node(each, element.line).kind
+            if types[each] != "plate" or (kind == "utility" and each in parents):
+                raise document.error(f'{each} is not a chance node or a decision with dynamic="plate"', element.line)
+        if KINDS.get(element.tag) != (kind := draft.nodes[key].kind):
             raise document.error(f"{key} has a table of the kind '{element.tag}', which is not supported", element.line)
         lags = earlier.setdefault(key, {})
         for parent in parents:
             lags[f"{parent} {order}"] = Node("chance", lagged(draft.nodes[parent].variable, order), element.line)
         present = [parent for parent in _words(document, declared[key], "parents") if types[parent] != "anchor"]
-        known = {each: Node("chance", draft.nodes[each].variable, element.line) for each in (*present, key)}
+        known = {each: Node("chance", draft.nodes[each].variable, element.line) for each in present}
         step = Draft(document, nodes=known | lags, implied=draft.implied)
+        step.nodes[key] = Node(kind, draft.nodes[key].variable, element.line)
         element.children += [] if element.all("state") else declared[key].all("state")
         _define(document, step, element, [*present, *lags], has_inverse_strengths(root))
-        tables.append(step.checked_table(key))
+        if kind == "chance":
+            tables.append(step.checked_table(key))
+        else:
+            arcs = [*((each, 0) for each in present), *((each, int(lag)) for each, lag in map(str.split, lags))]
+            table = step.nodes[key].table
+            later.append(_Later(key, arcs, None if table is None else table.values * weights.get(key, 1)))
         draft.implied = step.implied
-    return tables
+    return tables, later
 
 
 def _count(document: Document, element: Element, attribute: str) -> int:
@@ -118,10 +137,16 @@ def _count(document: Document, element: Element, attribute: str) -> int:
     return int(text.lstrip("0"))
 
 
-def _dynamic_network(
-    document: Document, draft: Draft, root: Element, nodes: Sequence[Element], first: Model, tables: Sequence[Factor]
-) -> DynamicNetwork:
-    assert isinstance(first, BayesianNetwork)
+def _dynamic_model(
+    document: Document,
+    draft: Draft,
+    root: Element,
+    nodes: Sequence[Element],
+    first: Model,
+    tables: Sequence[Factor],
+    later: Sequence[_Later],
+) -> Dynamic:
+    assert isinstance(first, BayesianNetwork | InfluenceDiagram)
     types = {draft.nodes[e.attributes["id"]].variable.name: e.attributes.get("dynamic", "normal") for e in nodes}
     dynamic = document.optional(root, "dynamic")
     steps = _count(document, dynamic, "numslices") if dynamic and "numslices" in dynamic.attributes else None
@@ -129,15 +154,43 @@ def _dynamic_network(
         steps = None
     static = [name for name, time in types.items() if time != "plate"]
     try:
-        model = DynamicNetwork(first, tables, static=static, steps=steps).with_notes(first.notes)
+        model: Dynamic
+        if isinstance(first, BayesianNetwork) and DISCOUNT not in draft.private:
+            model = DynamicNetwork(first, tables, static=static, steps=steps)
+        else:
+            decisions, utilities = _with_lags(draft, first, later)
+            discount = draft.private.get(DISCOUNT, 1)
+            model = DynamicDiagram(first, tables, decisions, utilities, static=static, steps=steps, discount=discount)
     except ModelError as error:
         raise document.error(error) from None
-    later = {template.child for template in model.templates if template.start == 1}
-    for number in set(model.repeating) - later:
-        if anchors := [parent for parent in first.parents(first.names[number]) if types[parent] == "anchor"]:
-            name = first.names[number]
+    moved = {template.child for template in model.templates if template.start == 1}
+    for name in (first.names[number] for number in set(model.repeating) - moved):
+        is_decision = isinstance(first, InfluenceDiagram) and first.is_decision(name)
+        if not is_decision and (anchors := [parent for parent in first.parents(name) if types[parent] == "anchor"]):
             raise document.error(f"{name} has the anchor {anchors[0]} as a parent, and so needs a table of order 1")
-    return model
+    return model.with_notes(first.notes)
+
+
+def _with_lags(draft: Draft, first: Model, later: Sequence[_Later]) -> tuple[list[Decision], dict[str, Factor]]:
+    """A utility has one table for all steps. So where the file gives a later one, what that adds is another utility."""
+    decisions = {decision.name: decision for decision in getattr(first, "decisions", ())}
+    utilities = {term.name: term.factor for term in getattr(first, "utilities", ())}
+    latest = dict(utilities)
+    for key, parents, values in later:
+        name, own = draft.nodes[key].variable.name, [(draft.nodes[parent].variable, lag) for parent, lag in parents]
+        scope = [lagged(variable, lag) if lag else variable for variable, lag in own]
+        if values is None:
+            arcs = (*decisions[name].observes, *(variable.name for variable in scope))
+            decisions[name] = Decision(decisions[name].variable, arcs)
+            continue
+        table = Factor(scope, values[tuple(slice(variable.size) for variable in scope)])  # without spare states
+        before, latest[name] = latest[name], table
+        if before.values.any():
+            name = unused(f"{name} from step {max(lag for _, lag in own)}", {*first.node_names, *utilities})
+            scope += [variable for variable in before.variables if variable not in scope]
+            table = Factor(scope, table.aligned(scope) - before.aligned(scope))
+        utilities[name] = table
+    return list(decisions.values()), utilities
 
 
 def has_inverse_strengths(root: Element) -> bool:
@@ -285,7 +338,7 @@ def _noisy_max(document: Document, draft: Draft, element: Element, scope: Sequen
         raise document.error(error, parameters.line) from None
 
 
-def _apply_weights(document: Document, draft: Draft, sums: Sequence[Element]) -> None:
+def _apply_weights(document: Document, draft: Draft, sums: Sequence[Element]) -> dict[str, float]:
     """Scale each utility by its weight in the objective. Utilities and <mau> nodes that feed no other node add up."""
     terms: dict[str, list[tuple[str, float]]] = {}
     for element in sums:
@@ -310,3 +363,4 @@ def _apply_weights(document: Document, draft: Draft, sums: Sequence[Element]) ->
         if key not in terms and (table := draft.nodes[key].table) is not None:
             with np.errstate(over="ignore", invalid="ignore"):
                 draft.nodes[key].table = Factor.wrap(table.variables, table.values * weights[key])
+    return weights

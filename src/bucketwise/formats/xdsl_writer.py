@@ -52,7 +52,8 @@ from bucketwise.formats.xdsl_states import (
 )
 from bucketwise.models.base import Model
 from bucketwise.models.chains import Chain, NoisyMax
-from bucketwise.models.dynamic import DynamicNetwork
+from bucketwise.models.dynamic import Dynamic
+from bucketwise.models.dynamic_diagrams import DynamicDiagram
 from bucketwise.models.validation import topological
 
 TABLE_TAGS = ("probabilities", "utilities", "resultingstates", "strengths", "parameters")
@@ -77,7 +78,7 @@ def holds(model: Model, rule: Chain) -> bool:
     """A noisy-MAX node needs a state without effect for each parent. In a dynamic network it has just one table."""
     if not isinstance(rule, NoisyMax) or _strengths(rule) is None or rule.variables[-1].size == 1:
         return False
-    if not isinstance(model, DynamicNetwork):
+    if not isinstance(model, Dynamic):
         return True
     return rule.descending and all(table.names[-1] != rule.names[-1] for table in model.transitions)
 
@@ -85,7 +86,7 @@ def holds(model: Model, rule: Chain) -> bool:
 class Writer:
     def __init__(self, model: Model) -> None:
         self.model, self.losses = model, Losses("XDSL", "xdsl", model)
-        self.steps = in_equal_steps(model, "XDSL") if isinstance(model, DynamicNetwork) else None
+        self.steps = in_equal_steps(model, "XDSL") if isinstance(model, Dynamic) else None
         self.nodes = {node.name: node for node in nodes_of(self.steps.first if self.steps else model, "XDSL")}
         self.original = original = Original.of(model, "xdsl", xdsl.read_with_draft)
         self.keys = keys_of(self.nodes, original)
@@ -276,23 +277,29 @@ class Writer:
         names = {key: name for name, key in self.keys.items()}
         for element in self.root.child("nodes").children:
             element.set("dynamic", self._temporal_type(names.get(element.attributes["id"], "")))
-        if self.steps is None or not isinstance(self.model, DynamicNetwork):
+        if self.steps is None or not isinstance(self.model, Dynamic):
             self.root.remove(lambda each: each.tag == "dynamic" and each.children)
             return
         dynamic = self.root.child("dynamic", self._place_of("nodes") + 1)
         dynamic.children = []
         for name, transitions in self.steps.transitions.items():
             for order, parents, table in transitions:
-                dynamic.children.append(element := Tag.new("cpt", id=self.keys[name], order=str(order)))
+                kind = self.nodes[name].kind
+                element = Tag.new("cpt" if kind == "chance" else kind, id=self.keys[name], order=str(order))
                 element.children.append(Tag.new("parents", " ".join(self.keys[parent] for parent in parents)))
-                element.children.append(_numbers("probabilities", with_spare_states(table, True).values))
+                if table is not None:
+                    values = with_spare_states(table, kind == "chance").values
+                    element.children.append(_numbers("probabilities" if kind == "chance" else "utilities", values))
+                dynamic.children.append(element)
 
     def _temporal_type(self, name: str) -> str | None:
-        if self.steps is None or not isinstance(self.model, DynamicNetwork):
+        if self.steps is None or not isinstance(self.model, Dynamic) or not name:
             return None
         if name not in self.model.static:
             return "plate"
-        return "anchor" if name in self.steps.anchors else "terminal" if name in self.model.terminal else None
+        node, once = self.nodes.get(name), set(self.model.static).difference(self.model.terminal)
+        is_late = name in self.model.terminal or (node and node.kind == "utility" and not once.issuperset(node.parents))
+        return "anchor" if name in self.steps.anchors else "terminal" if is_late else None
 
     def _place_of(self, tag: str) -> int:
         return [each.tag for each in self.root.children].index(tag)
@@ -355,9 +362,11 @@ class Writer:
         unreported: dict[str, Any] = {"name": name} if name and name != key else {}
         if now.get("title") == key and is_ours(self.genie):
             unreported["title"] = key
-        if isinstance(model, DynamicNetwork):  # SMILE refuses a file that gives no number of steps
+        if isinstance(model, Dynamic):  # SMILE refuses a file that gives no number of steps
             self.root.child("dynamic").set("numslices", str(slices := model.steps or DEFAULT_SLICES + model.order))
             unreported |= {} if model.steps else {xdsl.ANY_STEPS: slices}
+        if isinstance(model, DynamicDiagram):  # one without decisions or utilities is told from a network by this too
+            (unreported if model.discount == 1 else now)[xdsl.DISCOUNT] = model.discount
         properties = self.root.child("properties", 0)
         is_in_order = list(order) == list(self.nodes)
         _set_property(properties, xdsl.ORDER, "" if is_in_order else json.dumps(list(self.keys.values())))

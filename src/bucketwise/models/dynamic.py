@@ -1,16 +1,16 @@
-"""Dynamic Bayesian networks: the tables of one time step, which every step shares."""
+"""Models that repeat at each time step, and the first kind of those: dynamic Bayesian networks."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from bucketwise.algebra.factors import Factor
 from bucketwise.algebra.names import suggestion
-from bucketwise.algebra.variables import Name, Names, Variable
+from bucketwise.algebra.variables import Name, Names, Variable, names_of, repeated
 from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError, QueryError
 from bucketwise.models.annotations import Finding, Notes
@@ -19,6 +19,9 @@ from bucketwise.models.chains import Chain
 from bucketwise.models.editing import check_no_orphans, over
 from bucketwise.models.networks import BayesianNetwork
 from bucketwise.models.validation import conditional, topological
+
+if TYPE_CHECKING:
+    from bucketwise.models.diagrams import InfluenceDiagram
 
 MAX_UNROLLED = 1 << 22  # variables
 STEP_MARGIN = 180  # pixels between the drawings of two steps
@@ -45,7 +48,7 @@ class Template(NamedTuple):
 
 
 def lagged(variable: Variable, steps: int = 1) -> Variable:
-    """A variable as it was `steps` steps before, to be a parent in a transition table of a `DynamicNetwork`.
+    """A variable as it was `steps` steps before, to be a parent in a transition table of a dynamic model.
 
     Raises:
         ModelError: `steps` is not a whole number from 1 up.
@@ -56,74 +59,69 @@ def lagged(variable: Variable, steps: int = 1) -> Variable:
     if not isinstance(variable, Variable):
         raise ModelError(f"expected a Variable, such as Variable('Rain', ['no', 'yes']), not {variable!r}")
     if not _is_count(steps):
-        raise ModelError(f"a lag is a whole number of steps from 1 up, not {steps!r}", variable=variable.name)
+        future = "; nothing can depend on or observe the future" if isinstance(steps, Integral) and steps < 0 else ""
+        raise ModelError(f"a lag is a whole number of steps from 1 up, not {steps!r}{future}", variable=variable.name)
     return variable.renamed(f"{variable.name}@-{steps}")
 
 
+def split_lag(name: str, present: Container[str]) -> tuple[str, int]:
+    """The name that a lagged variable has in its own step, and its lag. Any other name has the lag 0."""
+    match = None if name in present else _LAGGED.fullmatch(name)
+    return (match[1], int(match[2])) if match else (name, 0)
+
+
+def placed(table: Factor, scope: Iterable[Lagged], copies: Sequence[Sequence[Variable]], step: int) -> Factor:
+    """A table at one step. All its copies share their numbers."""
+    variables = tuple([copies[variable][step - lag] for variable, lag in scope])
+    return over(table, variables) if isinstance(table, Chain) else Factor.wrap(variables, table.values)
+
+
 @dataclass(frozen=True, init=False, repr=False)
-class DynamicNetwork(Model):
-    """A Bayesian network that repeats at each time step, with arcs from earlier steps to later ones.
+class Dynamic(Model):
+    """What dynamic networks and dynamic diagrams share: a first step, and tables that take over in later ones."""
 
-    Args:
-        first: The first step: a `BayesianNetwork`, or its tables. A variable with no transition table keeps this one
-            at every step.
-        transitions: Tables for the later steps, with axes `(*parents, child)`. A parent in an earlier step is
-            `lagged(variable, k)`. A table serves from step 1, or from step k if it looks k steps back. A variable may
-            have one table for each k, and at each step takes the one that looks furthest back.
-        static: The variables that exist once, not at each step. One that descends from a repeating variable is
-            terminal: its parents are those of the last step, and no repeating variable may depend on it.
-        steps: How many steps `unroll` makes by default.
-        name: A title. The default is that of `first`.
+    KIND: ClassVar[str]
 
-    Raises:
-        ModelError: A table is not valid, names an unknown variable, or closes a cycle within a step.
-
-    >>> rain, umbrella = Variable("Rain", ["no", "yes"]), Variable("Umbrella", ["no", "yes"])
-    >>> weather = DynamicNetwork(
-    ...     [Factor([rain], [0.5, 0.5]), Factor([rain, umbrella], [[0.8, 0.2], [0.1, 0.9]])],
-    ...     [Factor([lagged(rain), rain], [[0.7, 0.3], [0.3, 0.7]])],
-    ... )
-    >>> weather.unroll(2).names
-    ('Rain@0', 'Umbrella@0', 'Rain@1', 'Umbrella@1')
-    """
-
-    first: BayesianNetwork
+    first: BayesianNetwork | InfluenceDiagram
     transitions: tuple[Factor, ...]
     static: tuple[str, ...]
     steps: int | None
     name: str = field(compare=False)
 
-    def __init__(
+    def _begin(
         self,
-        first: BayesianNetwork | Iterable[Factor],
-        transitions: Iterable[Factor] = (),
-        *,
-        static: Names = (),
-        steps: int | None = None,
-        name: str = "",
+        first: BayesianNetwork | InfluenceDiagram,
+        transitions: Iterable[Factor],
+        static: Names,
+        steps: int | None,
+        name: str,
     ) -> None:
-        network = first if isinstance(first, BayesianNetwork) else BayesianNetwork(first, name=name)
         if steps is not None and not _is_count(steps):
             raise ModelError(f"the number of steps is a whole number from 1 up, not {steps!r}")
         try:
-            once = tuple(network.names[number] for number in sorted(network.indices(static)))
+            once = [first.annotations.name_of(each) for each in names_of(static)]
         except QueryError as error:
             raise ModelError(f"static: {error}") from None
+        if len(set(once)) < len(once):
+            raise ModelError(f"static: {repeated(once)} is listed twice")
         tables = tuple(table if isinstance(table, Chain) else conditional(table) for table in transitions)
-        self._set(variables=network.variables, first=network, transitions=tables, static=once)
-        self._set(steps=None if steps is None else int(steps), name=name or network.name, notes=network.notes)
-        self._check()
+        self._set(
+            variables=first.variables, first=first, static=tuple(filter(set(once).__contains__, first.node_names))
+        )
+        self._set(transitions=tables, steps=steps and int(steps), name=name or first.name, notes=first.notes)
 
     @cached_property
     def templates(self) -> tuple[Template, ...]:
         """The tables of `first` and then the `transitions`, by number."""
-        positions, found = self.positions, []
-        for table in self.first.factors:
-            found.append(Template(table, tuple(Lagged(positions[name], 0) for name in table.names), 0))
+        found = [self._first_template(name) for name in self.names]
         for table in self.transitions:
-            scope = tuple(self._axis(variable, table) for variable in table.variables)
+            scope = self._scope(table.variables, table.names[-1])
             found.append(Template(table, scope, max(1, *(lag for _, lag in scope))))
         return tuple(found)
+
+    def _first_template(self, name: str) -> Template:
+        table = self.first.table(name)
+        return Template(table, tuple(Lagged(self.positions[each], 0) for each in table.names), 0)
 
     @property
     def order(self) -> int:
@@ -158,49 +156,47 @@ class DynamicNetwork(Model):
         """P(variable | its parents) at a step. By default, the table that it has from step `order` on."""
         return self.templates[self.serving(self.order if step is None else step)[self.index(variable)]].table
 
-    def unroll(self, steps: int | None = None) -> BayesianNetwork:
-        """An ordinary network over `steps` steps, in which Rain is `Rain@0`, `Rain@1` and so on.
+    def _copies(self, steps: int) -> list[Sequence[Variable]]:
+        """Each variable at each step."""
+        copies: list[Sequence[Variable]] = [[variable] * steps for variable in self.variables]
+        for number in self.repeating:
+            copies[number] = [self.variables[number].renamed(f"{self.names[number]}@{t}") for t in range(steps)]
+        return copies
 
-        Static variables keep their names. The default number of steps is the network's own.
+    def _in_time(self, steps: int) -> Iterator[tuple[int, list[int]]]:
+        """The templates of the static variables, those of each step, and those of the terminal ones, with the step."""
+        static = [self.positions[name] for name in self.static if name in self.positions]
+        yield 0, [number for number in static if self.names[number] not in self.terminal]
+        starts = {template.start for template in self.templates}
+        for step in range(steps):
+            if step in starts or not step:
+                serving = list(map(self.serving(step).__getitem__, self.repeating))
+            yield step, serving
+        yield steps - 1, [number for number in static if self.names[number] in self.terminal]
 
-        Raises:
-            QueryError: Neither gives a number of steps, or it is not a whole number from 1 up, or the network would
-                have over 4,194,304 variables.
-        """
+    def _count(self, steps: int | None) -> int:
+        """How many steps to unroll."""
         steps = self.steps if steps is None else steps
         if steps is None:
-            raise QueryError("this dynamic network has no number of steps of its own; say how many to unroll")
+            raise QueryError(f"this {self.KIND} has no number of steps of its own; say how many to unroll")
         if not _is_count(steps):
             raise QueryError(f"the number of steps is a whole number from 1 up, not {steps!r}")
         if int(steps) * max(1, len(self.repeating)) > MAX_UNROLLED:
             raise QueryError(
-                f"{steps:,} steps make more than {MAX_UNROLLED:,} variables, which is the limit. "
-                "track follows any number of steps."
+                f"{steps:,} steps make more than {MAX_UNROLLED:,} variables, which is the limit."
+                + " track follows any number of steps." * isinstance(self, DynamicNetwork)
             )
-        copies: list[Sequence[Variable]] = [[variable] * steps for variable in self.variables]
-        for number in self.repeating:
-            copies[number] = [self.variables[number].renamed(f"{self.names[number]}@{t}") for t in range(steps)]
+        return int(steps)
 
-        def at(step: int, template: Template) -> Factor:
-            return over(template.table, [copies[variable][step - lag] for variable, lag in template.scope])
-
-        templates, starts = self.templates, {template.start for template in self.templates}
-        tables = [at(0, templates[self.positions[name]]) for name in self.static if name not in self.terminal]
-        for step in range(steps):
-            if step in starts:
-                serving = self.serving(step)
-            tables += [at(step, templates[serving[number]]) for number in self.repeating]
-        tables += [at(steps - 1, templates[self.positions[name]]) for name in self.terminal]
-        return BayesianNetwork(tables, name=self.name).with_notes(self._unrolled_notes(copies))
-
-    def _unrolled_notes(self, copies: Sequence[Sequence[Variable]]) -> Notes:
+    def _unrolled_notes(self, steps: int) -> Notes:
         """Each step has its variable's annotation and stored finding, and is drawn to the right of the one before."""
         notes, nodes, findings = self.notes, {}, dict[str, Finding]()
         across = [each.position[0] for each in notes.nodes.values() if each.position]
         pitch = max(across, default=0) - min(across, default=0) + STEP_MARGIN
-        for name, own in zip(self.names, copies, strict=True):
+        for name in self.node_names:
+            own = [name] if name in self.static else [f"{name}@{step}" for step in range(steps)]
             if name in notes.findings:
-                findings |= {copy.name: notes.findings[name] for copy in own}
+                findings |= dict.fromkeys(own, notes.findings[name])
             if (annotation := notes.nodes.get(name)) is None:
                 continue
             if name in self.static:
@@ -209,23 +205,21 @@ class DynamicNetwork(Model):
             for step, copy in enumerate(own):
                 title = annotation.title and f"{annotation.title}@{step}"
                 position = annotation.position and (annotation.position[0] + step * pitch, annotation.position[1])
-                nodes[copy.name] = replace(
-                    annotation, title=title, position=position, experience=None, unfinished_fit=None
-                )
+                nodes[copy] = replace(annotation, title=title, position=position, experience=None, unfinished_fit=None)
         return Notes(nodes, findings, notes.title, notes.comment)
 
     def with_notes(self, notes: Notes) -> Self:
-        """The same network with notes that are known to fit it. `first` has them too."""
+        """The same model with notes that are known to fit it. `first` has them too."""
         return self._copy(notes=notes, first=self.first.with_notes(notes))
 
-    def with_templates(self, changed: Mapping[int, Factor]) -> DynamicNetwork:
-        """The network with other tables in place of some of its `templates`, by number."""
+    def with_templates(self, changed: Mapping[int, Factor]) -> Self:
+        """The model with other tables in place of some of its `templates`, by number."""
         count = len(self.variables)
         first = self.first.with_table(*(table for number, table in changed.items() if number < count))
         return self._edited(first, (changed.get(number, table) for number, table in enumerate(self.transitions, count)))
 
-    def with_table(self, *tables: Factor) -> DynamicNetwork:
-        """The network with these conditional tables, each in place of the one that its child has from the same step.
+    def with_table(self, *tables: Factor) -> Self:
+        """The model with these conditional tables, each in place of the one that its child has from the same step.
 
         A table with a `lagged` parent is a transition table. Any other is one of the first step, and may add a
         variable, as in `BayesianNetwork.with_table`. The annotations stay.
@@ -245,24 +239,23 @@ class DynamicNetwork(Model):
         return self._edited(first, [*kept, *later])
 
     def _longest_lag(self, table: Factor) -> int:
-        matches = (_LAGGED.fullmatch(name) for name in table.names if name not in self.positions)
-        return max((int(match[2]) for match in matches if match), default=0)
+        return max(split_lag(name, self.positions)[1] for name in table.names)
 
     def children(self, variable: Name) -> tuple[str, ...]:
         """The names of the variables that have this one as a parent, in the same step or from an earlier one.
 
         Raises:
-            QueryError: The network has no such variable.
+            QueryError: The model has no such variable.
         """
         number = self.index(variable)
         found = {each.child for each in self.templates if any(parent == number for parent, _ in each.scope[:-1])}
         return tuple(self.names[child] for child in sorted(found))
 
-    def without(self, variables: Names) -> DynamicNetwork:
-        """The network without one variable or several, at any step.
+    def without(self, variables: Names) -> Self:
+        """The model without one variable or several, at any step.
 
         Raises:
-            QueryError: The network has no such variable.
+            QueryError: The model has no such variable.
             ModelError: One of them has a child that stays.
         """
         removed = [self.names[number] for number in self.indices(variables)]
@@ -270,8 +263,8 @@ class DynamicNetwork(Model):
         transitions = [table for table in self.transitions if table.names[-1] not in removed]
         return self._edited(self.first.without(removed), transitions)
 
-    def do(self, interventions: Mapping[Any, Any]) -> DynamicNetwork:
-        """The network after an intervention at every step, as by `BayesianNetwork.do`. For one step, unroll it first.
+    def do(self, interventions: Mapping[Any, Any]) -> Self:
+        """The model after an intervention at every step, as by `BayesianNetwork.do`. For one step, unroll it first.
 
         Raises:
             QueryError: A variable or a state is unknown.
@@ -280,14 +273,14 @@ class DynamicNetwork(Model):
         forced = {self.variable(name).name for name in dict(interventions)}
         return self._edited(first, [table for table in self.transitions if table.names[-1] not in forced])
 
-    def _edited(self, first: BayesianNetwork, transitions: Iterable[Factor]) -> DynamicNetwork:
-        static = [name for name in self.static if name in first.positions]
-        return DynamicNetwork(first, transitions, static=static, steps=self.steps, name=self.name)
+    def _edited(self, first: Any, transitions: Iterable[Factor]) -> Self:
+        raise NotImplementedError
 
-    def _axis(self, variable: Variable, table: Factor) -> Lagged:
-        child = table.names[-1]
-        match = None if variable.name in self.positions else _LAGGED.fullmatch(variable.name)
-        name, lag = (match[1], int(match[2])) if match else (variable.name, 0)
+    def _scope(self, variables: Iterable[Variable], child: str) -> tuple[Lagged, ...]:
+        return tuple(self._axis(variable, child) for variable in variables)
+
+    def _axis(self, variable: Variable, child: str) -> Lagged:
+        name, lag = split_lag(variable.name, self.positions)
         if name not in self.positions:
             raise ModelError(
                 f"a transition table names {name}, which has no table in the first step.{suggestion(name, self.names)}",
@@ -321,6 +314,9 @@ class DynamicNetwork(Model):
             within = [[self.names[variable] for variable, lag in scope[:-1] if not lag] for scope in scopes]
             topological(dict(zip(self.names, within, strict=True)))
 
+    def unroll(self, steps: int | None = None) -> BayesianNetwork | InfluenceDiagram:
+        raise NotImplementedError
+
     def _repr_html_(self) -> str:
         from html import escape
 
@@ -329,8 +325,71 @@ class DynamicNetwork(Model):
         return heading + self.unroll(steps)._repr_html_()
 
     def __repr__(self) -> str:
-        static = f" and {len(self.static):,} static" if self.static else ""
-        return f"<DynamicNetwork of {len(self.repeating):,} variables at each step{static}>"
+        once = len(self.variables) - len(self.repeating)
+        static = f" and {once:,} static" if once else ""
+        return f"<{type(self).__name__} of {len(self.repeating):,} variables at each step{static}>"
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class DynamicNetwork(Dynamic):
+    """A Bayesian network that repeats at each time step, with arcs from earlier steps to later ones.
+
+    Args:
+        first: The first step: a `BayesianNetwork`, or its tables. A variable with no transition table keeps this one
+            at every step.
+        transitions: Tables for the later steps, with axes `(*parents, child)`. A parent in an earlier step is
+            `lagged(variable, k)`. A table serves from step 1, or from step k if it looks k steps back. A variable may
+            have one table for each k, and at each step takes the one that looks furthest back.
+        static: The variables that exist once, not at each step. One that descends from a repeating variable is
+            terminal: its parents are those of the last step, and no repeating variable may depend on it.
+        steps: How many steps `unroll` makes by default.
+        name: A title. The default is that of `first`.
+
+    Raises:
+        ModelError: A table is not valid, names an unknown variable, or closes a cycle within a step.
+
+    >>> rain, umbrella = Variable("Rain", ["no", "yes"]), Variable("Umbrella", ["no", "yes"])
+    >>> weather = DynamicNetwork(
+    ...     [Factor([rain], [0.5, 0.5]), Factor([rain, umbrella], [[0.8, 0.2], [0.1, 0.9]])],
+    ...     [Factor([lagged(rain), rain], [[0.7, 0.3], [0.3, 0.7]])],
+    ... )
+    >>> weather.unroll(2).names
+    ('Rain@0', 'Umbrella@0', 'Rain@1', 'Umbrella@1')
+    """
+
+    KIND = "dynamic network"
+
+    first: BayesianNetwork
+
+    def __init__(
+        self,
+        first: BayesianNetwork | Iterable[Factor],
+        transitions: Iterable[Factor] = (),
+        *,
+        static: Names = (),
+        steps: int | None = None,
+        name: str = "",
+    ) -> None:
+        network = first if isinstance(first, BayesianNetwork) else BayesianNetwork(first, name=name)
+        self._begin(network, transitions, static, steps, name)
+        self._check()
+
+    def unroll(self, steps: int | None = None) -> BayesianNetwork:
+        """An ordinary network over `steps` steps, in which Rain is `Rain@0`, `Rain@1` and so on.
+
+        Static variables keep their names. The default number of steps is the network's own.
+
+        Raises:
+            QueryError: Neither gives a number of steps, or it is not a whole number from 1 up, or the network would
+                have over 4,194,304 variables.
+        """
+        copies, templates = self._copies(steps := self._count(steps)), self.templates
+        tables = [placed(*templates[number][:2], copies, step) for step, own in self._in_time(steps) for number in own]
+        return BayesianNetwork(tables, name=self.name).with_notes(self._unrolled_notes(steps))
+
+    def _edited(self, first: BayesianNetwork, transitions: Iterable[Factor]) -> Self:
+        static = [name for name in self.static if name in first.positions]
+        return type(self)(first, transitions, static=static, steps=self.steps, name=self.name)
 
 
 def _is_count(steps: object) -> bool:

@@ -35,6 +35,11 @@ class Findings:
     outer: Container[int] = ()
     given: Evidence = None  # what these were resolved from, for messages
 
+    def copy(self) -> Findings:
+        return Findings(
+            self.first_auxiliary, dict(self.states), [*self.scopes], [*self.tables], [*self.auxiliary_sizes]
+        )
+
     def observe(self, variable: int, state: int) -> None:
         if self.states.setdefault(variable, state) != state:
             self.multiply((), np.zeros(()))

@@ -6,7 +6,11 @@ from bucketwise.models.constraints import ConstraintNetwork
 from bucketwise.models.costs import CostNetwork
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.dynamic import DynamicNetwork
+from bucketwise.models.dynamic_diagrams import DynamicDiagram
 from bucketwise.models.graphs import Graph
 from bucketwise.models.networks import Network
 
-AnyModel: TypeAlias = Network | DynamicNetwork | InfluenceDiagram | CostNetwork | ConstraintNetwork | Graph
+Diagram: TypeAlias = InfluenceDiagram | DynamicDiagram
+AnyModel: TypeAlias = (
+    Network | DynamicNetwork | DynamicDiagram | InfluenceDiagram | CostNetwork | ConstraintNetwork | Graph
+)

@@ -121,7 +121,7 @@ def _gathered(model: BayesianNetwork) -> Parameters:
     owned, end = [], 0
     for table in model.factors:
         first = len(blocks)
-        for kind, factor in _parts(table):
+        for kind, factor in parts_of(table):
             blocks.append(Block(kind, factor, end))
             end += factor.values.size
         owned.append(range(first, len(blocks)))
@@ -143,7 +143,7 @@ def _gathered(model: BayesianNetwork) -> Parameters:
     return Parameters(blocks, owned, values, starts, rows, leaders[rows], leverage, entries, table_starts)
 
 
-def _parts(table: Factor) -> list[tuple[str, Factor]]:
+def parts_of(table: Factor) -> list[tuple[str, Factor]]:
     """A large deterministic function has a rule, and no numbers to move."""
     if not is_split(table):
         return [(TABLE, table)]

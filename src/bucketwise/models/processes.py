@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from numbers import Integral, Real
 from typing import TypeAlias
 
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 from bucketwise.algebra.factors import Factor, Table, real
 from bucketwise.algebra.variables import Variable
 from bucketwise.errors import ModelError
-from bucketwise.models.diagrams import InfluenceDiagram, Utility
+from bucketwise.models.diagrams import InfluenceDiagram, Process, Utility, checked_utilities
 from bucketwise.models.validation import conditional, first, row_text
 
 Labels: TypeAlias = Iterable[object] | None
@@ -51,7 +52,7 @@ def mdp(
     >>> mdp([[[1, 0], [0, 1]], [[0, 1], [1, 0]]], [0, 1], horizon=2, actions=["stay", "switch"]).decision_order
     ('Action0', 'Action1')
     """
-    return _unrolled(transitions, None, rewards, horizon, initial, discount, states, actions, None, name)
+    return _process(transitions, None, rewards, horizon, initial, discount, states, actions, None, name)
 
 
 def pomdp(
@@ -75,10 +76,10 @@ def pomdp(
     ('Action0', 'Signal1')
     """
     sensor = _array("observations", observations)
-    return _unrolled(transitions, sensor, rewards, horizon, initial, discount, states, actions, signals, name)
+    return _process(transitions, sensor, rewards, horizon, initial, discount, states, actions, signals, name)
 
 
-def _unrolled(
+def _process(
     transitions: ArrayLike,
     sensor: Table | None,
     rewards: ArrayLike,
@@ -92,48 +93,59 @@ def _unrolled(
 ) -> InfluenceDiagram:
     if not (isinstance(horizon, Integral) and 1 <= horizon <= MOST_STEPS):
         raise ModelError(f"the horizon must be a whole number of steps from 1 to {MOST_STEPS:,}, not {horizon!r}")
-    if not (isinstance(discount, Real) and 0 <= discount <= 1):
-        raise ModelError(f"the discount must be a number from 0 to 1, not {discount!r}")
+    discount = checked_discount(discount)
     moves, gains = _array("transitions", transitions), _array("rewards", rewards)
     if moves.ndim != 3 or moves.shape[1] != moves.shape[2]:
         raise ModelError(f"the transitions have shape {moves.shape}, and need (actions, states, states)")
     action, state = _variable("Action", actions, moves.shape[0]), _variable("State", states, moves.shape[1])
     following = Variable("Next state", state.states)
-
-    # The tables of one step are checked once, and all steps share their numbers.
-    step = _rows(Factor([action, state, following], moves))
+    step, sensing = _rows(Factor([action, state, following], moves)), None
     reward = _fitting("rewards", gains, [[state], [state, action], [action, state, following]])
-    templates = [action, state]
+    checked_utilities({"Reward": reward})
     if sensor is not None:
         signal = _variable("Signal", signals, sensor.shape[-1] if sensor.ndim else 1)
         sensing = _rows(_fitting("observations", sensor, [[following, signal], [action, following, signal]]))
-        templates.append(signal)
-    copies = [{v.name: Variable(f"{v.name}{t}", v.states) for v in templates} for t in range(horizon + 1)]
+    unrolled = partial(_unrolled, _initial(state, initial), step, sensing, reward, discount)
+    process = Process(unrolled, int(horizon), discount, margin=2, decisions=int(action.size > 1), opening=2)
+    return InfluenceDiagram._of_process(process, name)
 
-    def at(time: int, table: Factor, weight: float = 1) -> Factor:
+
+def _unrolled(
+    initial: Factor, step: Factor, sensing: Factor | None, reward: Factor, discount: float, horizon: int
+) -> InfluenceDiagram:
+    """All steps share the numbers of the tables."""
+    action, state, following = step.variables
+    templates = [action, state] if sensing is None else [action, state, sensing.variables[-1]]
+    copies = [{v.name: v.renamed(f"{v.name}{t}") for v in templates} for t in range(horizon + 1)]
+
+    def at(time: int, table: Factor) -> Factor:
         later = copies[time + 1]
-        own = copies[time] | {following.name: later["State"]} | ({} if sensor is None else {"Signal": later["Signal"]})
-        return Factor.wrap(
-            tuple(own[name] for name in table.names), table.values * weight if weight != 1 else table.values
-        )
+        own = copies[time] | {following.name: later["State"], "Signal": later.get("Signal", state)}
+        return Factor.wrap(tuple([own[name] for name in table.names]), table.values)
 
     moving = horizon if following in reward.variables else horizon - 1
-    chance = [at(0, _initial(state, initial)), *(at(time, step) for time in range(moving))]
-    if sensor is None:
+    chance = [at(0, initial), *(at(time, step) for time in range(moving))]
+    if sensing is None:
         decisions = {copies[t]["Action"]: [copies[t]["State"]] for t in range(horizon)}
     else:
         chance += [at(time, sensing) for time in range(horizon - 1)]
         decisions = {copies[t]["Action"]: [copies[t]["Signal"]] if t else [] for t in range(horizon)}
-    utilities = []
-    for time, (weight, exponent) in zip(range(horizon), _powers(float(discount)), strict=False):
-        scaled = (at(time, reward, weight), exponent) if exponent else None
-        utilities.append(Utility(f"Reward{time}", at(time, reward, math.ldexp(weight, exponent)), scaled))
+    utilities = [
+        discounted(f"Reward{time}", at(time, reward), power, f"Action{time - 1}" if time else None)
+        for time, power in zip(range(horizon), powers(discount), strict=False)
+    ]
     present = {table.variables[-1] for table in chance} | decisions.keys()
     in_time = [v for copy in copies for v in (*list(copy.values())[1:], copy["Action"]) if v in present]
-    return InfluenceDiagram(chance, decisions, utilities, list(decisions), in_time, name)
+    return InfluenceDiagram(chance, decisions, utilities, list(decisions), in_time)
 
 
-def _powers(discount: float) -> Iterator[tuple[float, int]]:
+def checked_discount(discount: object) -> float:
+    if not (isinstance(discount, Real) and 0 <= float(discount) <= 1):
+        raise ModelError(f"the discount must be a number from 0 to 1, not {discount!r}")
+    return float(discount)
+
+
+def powers(discount: float) -> Iterator[tuple[float, int]]:
     """1, discount, discount squared and so on, each as a weight and a power of two, so that none rounds to 0."""
     (factor, step), mantissa, exponent = math.frexp(discount), 1.0, 0
     while True:
@@ -141,6 +153,16 @@ def _powers(discount: float) -> Iterator[tuple[float, int]]:
         yield math.ldexp(mantissa, exponent - unit), unit
         mantissa, more = math.frexp(mantissa * factor)
         exponent += step + more
+
+
+def discounted(name: str, table: Factor, power: tuple[float, int], after: str | None) -> Utility:
+    """A utility times one of the `powers`."""
+
+    def times(weight: float) -> Factor:
+        return table if weight == 1 else Factor.wrap(table.variables, np.asarray(table.values * weight))
+
+    weight, exponent = power
+    return Utility(name, times(math.ldexp(weight, exponent)), (times(weight), exponent) if exponent else None, after)
 
 
 def _array(what: str, values: ArrayLike) -> Table:

@@ -127,6 +127,14 @@ def conditionals(factors: Iterable[Factor]) -> tuple[Factor, ...]:
     given = tuple(map(as_floats, factors))
     if not all(factor.variables for factor in given):
         raise ModelError("a conditional table needs at least one variable: its child")
+    if len(firsts := {id(factor.values): factor for factor in reversed(given)}) < len(given):  # as in unrolled steps
+        checked = {
+            key: table.values
+            for key, table in zip(reversed(firsts), conditionals(reversed(firsts.values())), strict=True)
+        }
+        return tuple(
+            [f if (new := checked[id(f.values)]) is f.values else Factor.wrap(f.variables, new) for f in given]
+        )
     tables = list(given)
     for positions, values in _batches(given, lambda table: table.shape[-1]):
         rows = values.reshape(-1, given[positions[0]].values.shape[-1])

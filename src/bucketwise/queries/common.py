@@ -26,6 +26,7 @@ QUERY_FOR = {
     "BayesianNetwork": "pr, mar or mpe",
     "MarkovNetwork": "pr, mar or mpe",
     "InfluenceDiagram": "meu, or ask about diagram.following(policies)",
+    "DynamicDiagram": "meu",
     "CostNetwork": "optimize",
     "ConstraintNetwork": "count or solve",
     "Graph": "order",
@@ -44,6 +45,11 @@ def require_network(model: object) -> None:
     require(model, (BayesianNetwork, MarkovNetwork), "a Bayesian or Markov network")
 
 
+def unrolled(model: Any) -> Any:
+    """What to ask in place of a dynamic diagram: the influence diagram of all its steps. Other models stay."""
+    return getattr(model, "_whole", model) if isinstance(model, Model) else model
+
+
 def as_network(
     model: Any, evidence: Evidence, options: Options, variables: Names | None = None
 ) -> tuple[Any, Evidence, Options]:
@@ -55,7 +61,7 @@ def as_network(
         return model, evidence, options
     from bucketwise.queries.decisions.networks import policy_network
 
-    given, settings = pieces(evidence), resolve_options(model, options)
+    given, settings = pieces(evidence), resolve_options(model := unrolled(model), options)
     return policy_network(model, given, options, variables=variables), given, settings.remaining(options)
 
 

@@ -32,7 +32,7 @@ from bucketwise.solvers.sampling.solver import estimated
 
 if TYPE_CHECKING:
     from bucketwise.models.constraints import ConstraintNetwork
-    from bucketwise.models.diagrams import InfluenceDiagram
+    from bucketwise.models.kinds import Diagram
 
 WANTS_MARGINALS = {"probability": False, "pr": False, "count": False, "marginals": True, "mar": True}
 TOO_UNEVEN = "the samples are too uneven to tell the error"
@@ -153,7 +153,7 @@ class _Errors(Marginals):
 
 @overload
 def estimate(
-    model: Network | InfluenceDiagram,
+    model: Network | Diagram,
     task: Literal["marginals", "mar"] = ...,
     evidence: Evidence = ...,
     *,
@@ -164,7 +164,7 @@ def estimate(
 ) -> EstimatedMarginals: ...
 @overload
 def estimate(
-    model: Network | InfluenceDiagram | ConstraintNetwork,
+    model: Network | Diagram | ConstraintNetwork,
     task: Literal["probability", "pr", "count"],
     evidence: Evidence = ...,
     *,
@@ -175,7 +175,7 @@ def estimate(
 ) -> Estimate: ...
 @overload
 def estimate(
-    model: Network | InfluenceDiagram | ConstraintNetwork,
+    model: Network | Diagram | ConstraintNetwork,
     task: str,
     evidence: Evidence = ...,
     *,
@@ -185,7 +185,7 @@ def estimate(
     **options: Unpack[Options],
 ) -> Estimate | EstimatedMarginals: ...
 def estimate(
-    model: Network | InfluenceDiagram | ConstraintNetwork,
+    model: Network | Diagram | ConstraintNetwork,
     task: str = "marginals",
     evidence: Evidence = None,
     *,

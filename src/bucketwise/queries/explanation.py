@@ -23,7 +23,7 @@ from bucketwise.queries.common import answer_possible, as_network, asked_numbers
 from bucketwise.queries.probability import Probability
 
 if TYPE_CHECKING:
-    from bucketwise.models.diagrams import InfluenceDiagram
+    from bucketwise.models.kinds import Diagram
 
 
 @dataclass(eq=False, repr=False)
@@ -65,7 +65,7 @@ class Explanation(Tabular):
         return assignment_sheet(self.assignment, title)
 
 
-def mpe(model: Network | InfluenceDiagram, evidence: Evidence = None, **options: Unpack[Options]) -> Explanation:
+def mpe(model: Network | Diagram, evidence: Evidence = None, **options: Unpack[Options]) -> Explanation:
     """The most probable states of all the unobserved variables, by Elim-mpe or by search.
 
     Args:
@@ -90,7 +90,7 @@ def mpe(model: Network | InfluenceDiagram, evidence: Evidence = None, **options:
 
 
 def marginal_map(
-    model: Network | InfluenceDiagram, variables: Names, evidence: Evidence = None, **options: Unpack[Options]
+    model: Network | Diagram, variables: Names, evidence: Evidence = None, **options: Unpack[Options]
 ) -> Explanation:
     """The most probable states of `variables`, with every other variable summed out, by Elim-map or by search.
 

@@ -25,7 +25,7 @@ from bucketwise.queries.common import answer_possible, as_network, asked_numbers
 from bucketwise.queries.probability import Probability
 
 if TYPE_CHECKING:
-    from bucketwise.models.diagrams import InfluenceDiagram
+    from bucketwise.models.kinds import Diagram
 
 _layouts: Cache[tuple[dict[int, int], Table]] = Cache()
 
@@ -115,7 +115,7 @@ class NoSuchMarginal(QueryError, KeyError):
 
 
 def marginals(
-    model: Network | InfluenceDiagram,
+    model: Network | Diagram,
     evidence: Evidence = None,
     *,
     variables: Names | None = None,

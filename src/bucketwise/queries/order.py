@@ -24,6 +24,7 @@ from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, resolve
 from bucketwise.models.factor_graph import Scope
 from bucketwise.models.graphs import Edge, Graph, joining, structure
+from bucketwise.queries.common import unrolled
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,6 +113,7 @@ def order(
     >>> order(ring, order=["B", "A", "C", "D"]).fill_edges
     (('A', 'C'),)
     """
+    model = unrolled(model)
     began, task = Budget(), _Task.of(model, evidence, blocks)
     settings = resolve_options(model, options)
     budget = settings.budget.part(seconds=settings.budget.seconds - began.elapsed)

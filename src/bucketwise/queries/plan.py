@@ -19,7 +19,7 @@ from bucketwise.errors import QueryError, TooLarge
 from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, pieces
-from bucketwise.queries.common import as_network
+from bucketwise.queries.common import as_network, unrolled
 from bucketwise.queries.decisions.meu import meu_forecast
 from bucketwise.queries.decisions.networks import needs_policies
 from bucketwise.queries.tasks import ROW_TASKS, Task, task_named
@@ -60,6 +60,7 @@ def plan(
     >>> plan(example("textbook"), "mpe", {"G": "1"}).induced_width
     2
     """
+    model = unrolled(model)
     task = USUAL_TASKS.get(type(model).__name__, "mar") if task is None else task
     try:
         if isinstance(task, str) and hyphenated(task) in ROW_TASKS:

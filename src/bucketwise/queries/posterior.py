@@ -20,11 +20,11 @@ from bucketwise.queries.common import answer_possible, as_network, build_problem
 from bucketwise.queries.probability import Probability
 
 if TYPE_CHECKING:
-    from bucketwise.models.diagrams import InfluenceDiagram
+    from bucketwise.models.kinds import Diagram
 
 
 def posterior(
-    model: Network | InfluenceDiagram, variables: Names, evidence: Evidence = None, **options: Unpack[Options]
+    model: Network | Diagram, variables: Names, evidence: Evidence = None, **options: Unpack[Options]
 ) -> Factor:
     """P(variables | evidence), by bucket elimination for belief updating (BE-bel).
 

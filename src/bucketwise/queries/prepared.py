@@ -20,7 +20,7 @@ from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, resolve
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
-from bucketwise.queries.common import require, solved
+from bucketwise.queries.common import require, solved, unrolled
 from bucketwise.queries.empty_rows import filled_rows
 from bucketwise.queries.plan import plan
 from bucketwise.queries.tasks import task_named
@@ -165,4 +165,4 @@ def prepare(
     >>> [round(ask({"XRay": state})["Cancer"]["yes"], 3) for state in ("no", "yes")], ask.forecast.fits
     ([0.002, 0.361], True)
     """
-    return Prepared(model, task, observed, variables, options)
+    return Prepared(unrolled(model), task, observed, variables, options)

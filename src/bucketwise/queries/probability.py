@@ -14,7 +14,7 @@ from bucketwise.models.networks import Network
 from bucketwise.queries.common import answer, as_network, build_problem
 
 if TYPE_CHECKING:
-    from bucketwise.models.diagrams import InfluenceDiagram
+    from bucketwise.models.kinds import Diagram
 
 
 @dataclass(frozen=True, order=True, repr=False)
@@ -54,9 +54,7 @@ class Probability:
         return f"Probability({self})"
 
 
-def probability(
-    model: Network | InfluenceDiagram, evidence: Evidence = None, **options: Unpack[Options]
-) -> Probability:
+def probability(model: Network | Diagram, evidence: Evidence = None, **options: Unpack[Options]) -> Probability:
     """P(evidence). For a Markov network, the partition function restricted to the evidence.
 
     Args:

@@ -18,7 +18,9 @@ from bucketwise.formats.cases.columns import Coded
 from bucketwise.formats.cases.frames import FrameCases
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
+from bucketwise.models.kinds import Diagram
 from bucketwise.models.networks import Network
+from bucketwise.queries.common import unrolled
 from bucketwise.queries.marginals import marginals_problem
 from bucketwise.queries.rows import RowQuery, require_rows_model
 
@@ -115,7 +117,7 @@ def _spread(table: Table, rows: Table) -> Table:
 
 
 def score(
-    model: Network | InfluenceDiagram,
+    model: Network | Diagram,
     cases: Frame,
     targets: Names | None = None,
     evidence: Evidence = None,
@@ -149,6 +151,7 @@ def score(
     >>> scored["P(Cancer=yes)"].round(3).tolist()
     [0.361, 0.037]
     """
+    model = unrolled(model)
     require_rows_model(model)
     table = FrameCases(cases)
     reader = CaseReader(

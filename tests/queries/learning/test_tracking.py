@@ -79,7 +79,8 @@ def test_a_belief_comes_back_from_far_below_the_range_of_a_double(smooth):
 def test_variables_that_are_always_observed_do_not_widen_the_messages():
     rng, chains = random.Random(0), [Variable(f"x{n}", 2) for n in range(70)]
     moves = [
-        Factor([lagged(one), other], [[0.9, 0.1], [0.2, 0.8]]) for one, other in zip(chains, chains[::-1], strict=True)
+        Factor([lagged(one), other], [[0.9, 0.1], [0.2, 0.8]])
+        for one, other in zip(chains, [*chains[1:], chains[0]], strict=True)
     ]
     dynamic = DynamicNetwork([Factor(chain, [0.5, 0.5]) for chain in chains], moves)
     table = with_gaps(rng, drawn_steps(rng, dynamic, 4), dynamic.names[1:], [0])

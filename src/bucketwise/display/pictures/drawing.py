@@ -17,7 +17,7 @@ from bucketwise.errors import QueryError
 from bucketwise.models.base import Model
 from bucketwise.models.evidence import Evidence, pieces, resolve
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
-from bucketwise.queries.common import require
+from bucketwise.queries.common import require, unrolled
 from bucketwise.queries.decisions.meu import BestStrategy, meu
 from bucketwise.queries.decisions.risk import RiskProfile
 from bucketwise.queries.decisions.sensitivity import DecisionSensitivity
@@ -59,6 +59,7 @@ def draw(
     >>> "2.7%" in draw(example("smoking"), {"Smoking": "no", "Dyspnoea": "yes"}).dot
     True
     """
+    subject = unrolled(subject)
     given, kind = pieces(evidence), _kind(subject, kind, target)
     if not isinstance(subject, Model) and given:
         raise QueryError("a result has its evidence already; draw the model to give other evidence")

@@ -26,6 +26,7 @@ from bucketwise.models.evidence import Evidence, pieces, resolve
 from bucketwise.models.factor_graph import Scope
 from bucketwise.models.graphs import Graph
 from bucketwise.queries import common
+from bucketwise.queries.common import unrolled
 from bucketwise.queries.decisions.asking import build_problem
 from bucketwise.queries.decisions.buckets import require_bucket_order
 from bucketwise.queries.impossibility import impossible
@@ -63,6 +64,7 @@ def trace(
     >>> print(*(message.function for message in found.messages))
     λ_G(F) λ_D(A,B) λ_F(B,C) λ_B(A,C) λ_C(A)
     """
+    model = unrolled(model)
     chosen, given = task_of(model, task), pieces(evidence)
     if chosen.name != "meu":
         model, _, options = common.as_network(model, given, options)

@@ -139,15 +139,15 @@ def solve_blocks(problem: Problem, cases: Cases, plan: Plan, settings: Settings,
     return _in_parts(work, cases, answers, together * block_length(plan), workers, seconds, settings)
 
 
-def pass_messages(problem: Problem, cases: Cases, plan: Plan, sent: Messages, settings: Settings) -> Table:
+def pass_messages(problem: Problem, cases: Cases, plan: Plan, sent: Messages, settings: Settings) -> Answers:
     """Run the rows in turn. Each sends its table over the kept variables, scaled to sum to 1, to later rows.
 
-    Returns log10 of each table's sum.
+    The value of a row is that table's sum.
     """
     require_room(plan, cases.rows, replace(settings, threads=1))
     answers = blank_answers(problem, cases.rows)
     _Blocks(problem, plan, settings).answer(cases, answers, sent)
-    return answers.log10
+    return _finished(problem, cases, answers) if problem.question.best else answers
 
 
 class _Singly(NamedTuple):
@@ -194,7 +194,7 @@ class _Blocks:
         problem, plan, settings, question = self.problem, self.plan, self.settings, self.problem.question
         rows = Rows(row_variable(plan), cases.variables, np.ascontiguousarray(cases.states, np.intc))
         for source, messages in enumerate(cases.received, len(problem.model.scopes)):
-            rows.receive(source, *messages)
+            rows.receive(source, messages.tables, messages.which)
         rows.read_log10(answers.log10)
         rows.read_marginals(answers.marginals, self.states)
         rows.read_best(best := np.empty(answers.best.shape, np.intc), question.outer if question.best else ())

@@ -43,6 +43,7 @@ class Messages(NamedTuple):
 
     tables: Table
     which: Table
+    best: Scope | None = None  # a row that sends one marks the best states of these variables, in place of its value
 
 
 class Cases(NamedTuple):
@@ -59,7 +60,7 @@ class Cases(NamedTuple):
 
     def of(self, rows: slice | Table) -> Cases:
         weights = None if self.weights is None else self.weights[rows]
-        received = tuple(Messages(tables, which[rows]) for tables, which in self.received)
+        received = tuple(Messages(each.tables, each.which[rows]) for each in self.received)
         return Cases(self.variables, self.states[:, rows], weights, received)
 
     def merged(self) -> tuple[Cases, Table]:
@@ -67,9 +68,19 @@ class Cases(NamedTuple):
         _, firsts, rows, counts = np.unique(keys(self.states), True, True, True)
         return Cases(self.variables, self.states.take(firsts, axis=1), counts.astype(float)), rows
 
+    def pooled(self, shared: Problem, weights: Table) -> Problem:
+        """One problem whose value is the weighted sum of those of the cases. They must receive all of its findings."""
+        sizes, findings = shared.model.sizes, Findings(len(shared.model.sizes), {}, [], [])
+        findings.multiply((row := findings.auxiliary(self.rows),), weights)
+        for scope, (tables, which, _) in zip(shared.findings.scopes, self.received, strict=True):
+            findings.multiply((row, *scope), tables[which].reshape(-1, *(sizes[variable] for variable in scope)))
+        for variable, cells in zip(self.variables, self.states[:, :, None], strict=True):
+            findings.multiply((row, variable), (cells == np.arange(sizes[variable])) | (cells == GAP))
+        return shared._replace(findings=findings)
+
     def problem(self, shared: Problem, row: int) -> Problem:
         """One case as a problem of its own."""
-        findings = _copy(shared.findings)
+        findings = shared.findings.copy()
         for variable, state in zip(self.variables, self.states[:, row].tolist(), strict=True):
             if state != GAP:
                 findings.observe(variable, state)
@@ -223,7 +234,7 @@ def _with_rows(
     shared: Problem, complete: set[int], gappy: list[int], received: int, settings: Settings
 ) -> ReducedProblem:
     """The reduced problem of one row. The row variable leads the scope of each table that differs between rows."""
-    findings = _copy(shared.findings)
+    findings = shared.findings.copy()
     findings.states.update(dict.fromkeys(complete, 0))
     row = findings.auxiliary(1)
     for variable in gappy:
@@ -237,8 +248,3 @@ def _with_rows(
         for scope, source in zip(reduced.scopes, reduced.sources, strict=True)
     ]
     return replace(reduced, scopes=scopes, added=[*findings.tables[given:], *reduced.added])
-
-
-def _copy(findings: Findings) -> Findings:
-    states, scopes, tables, sizes = findings.states, findings.scopes, findings.tables, findings.auxiliary_sizes
-    return Findings(findings.first_auxiliary, dict(states), list(scopes), list(tables), list(sizes))

@@ -67,7 +67,7 @@ def forecast(
         count, serial, parallel = program.cost(shared)
         operations += times * count
         seconds += times * (COSTS.steps(serial, parallel, threads, instructions()) + COSTS.slice) / at_once
-    return _judged(induced_width, size, operations, seconds, slices, settings)
+    return judged(induced_width, size, operations, seconds, slices, settings)
 
 
 def array_forecast(program: Program, induced_width: int, semiring: Semiring, settings: Settings) -> Forecast:
@@ -75,7 +75,7 @@ def array_forecast(program: Program, induced_width: int, semiring: Semiring, set
     operations, each = program.cost(False)[0], array_operation_seconds(semiring)
     entry = np.dtype(semiring.dtype).itemsize if each == COSTS.array_number else OBJECT_BYTES
     seconds = operations * each + len(program) * COSTS.array_step
-    return _judged(induced_width, program.peak_bytes / 8 * entry * ARRAY_COPIES, operations, seconds, 1, settings)
+    return judged(induced_width, program.peak_bytes / 8 * entry * ARRAY_COPIES, operations, seconds, 1, settings)
 
 
 def array_operation_seconds(semiring: Semiring) -> float:
@@ -85,7 +85,7 @@ def array_operation_seconds(semiring: Semiring) -> float:
 
 def in_turn(costs: Sequence[Forecast], settings: Settings) -> Forecast:
     """The cost of running several programs, one after another."""
-    return _judged(
+    return judged(
         max(cost.induced_width for cost in costs),
         max(cost.peak_bytes for cost in costs),
         sum(cost.operations for cost in costs),
@@ -95,7 +95,7 @@ def in_turn(costs: Sequence[Forecast], settings: Settings) -> Forecast:
     )
 
 
-def _judged(width: int, size: float, operations: float, seconds: float, slices: int, settings: Settings) -> Forecast:
+def judged(width: int, size: float, operations: float, seconds: float, slices: int, settings: Settings) -> Forecast:
     fits = size <= settings.budget.memory and seconds <= settings.budget.limit
     return Forecast(width, whole(size), whole(operations), seconds, slices, fits)
 

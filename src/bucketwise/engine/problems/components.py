@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from bucketwise._native.ordering import ABSENT
@@ -11,18 +11,26 @@ from bucketwise.engine.problems.reduced import ReducedProblem
 
 def components(reduced: ReducedProblem) -> list[int]:
     """For each variable, the first variable of its connected component. The kept variables count as connected."""
-    leaders = list(range(len(reduced.sizes)))
+    levels = reduced.levels
+    return connected(
+        len(levels), ([v for v in scope if levels[v] != ABSENT] for scope in (*reduced.scopes, reduced.keep))
+    )
+
+
+def connected(count: int, scopes: Iterable[Iterable[int]]) -> list[int]:
+    """For each of so many variables, the first one that the scopes connect it with."""
+    leaders = list(range(count))
 
     def leader(variable: int) -> int:
         while leaders[variable] != variable:
             leaders[variable] = variable = leaders[leaders[variable]]
         return variable
 
-    for scope in (*reduced.scopes, reduced.keep):
-        joined = {leader(variable) for variable in scope if reduced.levels[variable] != ABSENT}
+    for scope in scopes:
+        joined = set(map(leader, scope))
         for each in joined:
             leaders[each] = min(joined)
-    return [leader(variable) for variable in range(len(leaders))]
+    return [leader(variable) for variable in range(count)]
 
 
 def part_of(reduced: ReducedProblem, variables: Collection[int], constants: bool) -> ReducedProblem:

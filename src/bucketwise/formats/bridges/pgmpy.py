@@ -182,12 +182,12 @@ def _to_dynamic(model: DynamicNetwork, result: Any, discrete: Any) -> Any:
     cpds = []
     for name, table in zip(first.names, first.factors, strict=True):
         within = table.names[:-1]
-        _, earlier, later = transitions[name][0] if name in transitions else (0, (), table)
+        _, earlier, later = transitions[name][0] if name in transitions else (0, (), None)
         parents = [*((parent, 1) for parent in within), *((parent, 0) for parent in earlier)]
         result.add_edges_from([((parent, 0), (name, 0)) for parent in within])
         result.add_edges_from([((parent, 0), (name, 1)) for parent in earlier])
         cpds.append(_cpd(discrete, table, [(each, 0) for each in table.names]))
         if within or earlier or first.children(name):  # otherwise pgmpy has no node for it in step 1
-            cpds.append(_cpd(discrete, later, [*parents, (name, 1)]))
+            cpds.append(_cpd(discrete, table if later is None else later, [*parents, (name, 1)]))
     result.add_cpds(*cpds)
     return result

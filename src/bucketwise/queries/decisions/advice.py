@@ -14,8 +14,9 @@ from bucketwise.algebra.variables import Name
 from bucketwise.decisions.exact import margin
 from bucketwise.engine.options import Options, resolve_options
 from bucketwise.errors import QueryError
-from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, pieces
+from bucketwise.models.kinds import Diagram
+from bucketwise.queries.common import unrolled
 from bucketwise.queries.decisions.asking import build_problem, check_rows
 from bucketwise.queries.decisions.meu import solution_of
 
@@ -54,7 +55,7 @@ class Advice(Tabular):
 
 
 def next_decision(
-    diagram: InfluenceDiagram,
+    diagram: Diagram,
     evidence: Evidence = None,
     *,
     decision: Name | None = None,
@@ -79,7 +80,7 @@ def next_decision(
     no      -10
     yes     77.5              best
     """
-    evidence = pieces(evidence)
+    diagram, evidence = unrolled(diagram), pieces(evidence)
     stated, settings = build_problem(diagram, evidence, True, risk_tolerance), resolve_options(diagram, options)
     still_open = [
         number for number in diagram.indices(diagram.decision_order) if number not in stated.problem.findings.states

@@ -19,6 +19,7 @@ from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.engine.problems.rules import shaped
 from bucketwise.errors import QueryError
 from bucketwise.models.base import scopes_of
+from bucketwise.models.chains import distinct
 from bucketwise.models.diagrams import Decision, InfluenceDiagram, Utility
 from bucketwise.models.editing import taken
 from bucketwise.models.evidence import Evidence, Findings, resolve
@@ -81,8 +82,7 @@ def _without_evidence(diagram: InfluenceDiagram) -> DecisionProblem:
     if "problem" not in diagram.memo:
         terms, (decisions, seen, arcs) = diagram.utilities, _timing(diagram, ())
         in_full = [term.scaled or (term.factor, 0) for term in terms]
-        different = {id(table.values): table.values for table, _ in in_full}  # the steps of a process may share one
-        entries = np.abs(np.concatenate([np.empty(0), *different.values()], axis=None))
+        entries = np.abs(np.concatenate([np.empty(0), *distinct(table.values for table, _ in in_full)], axis=None))
         utility_scopes = scopes_of(diagram, (term.factor for term in terms))
         model = _shaped(filled_rows(diagram.factor_graph)[0] or diagram.factor_graph, utility_scopes)
         diagram.memo["problem"] = DecisionProblem(
@@ -97,6 +97,7 @@ def _without_evidence(diagram: InfluenceDiagram) -> DecisionProblem:
             stake=float(entries[entries > 0].min()) if entries.any() else 0.0,
             arcs=arcs,
             scaled=[(table.values, exponent) for table, exponent in in_full] if any(t.scaled for t in terms) else (),
+            utilities_after=tuple([diagram.positions.get(term.after or "", -1) for term in terms]),
         )
     problem: DecisionProblem = diagram.memo["problem"]
     return problem
@@ -236,7 +237,7 @@ def _with_options(diagram: InfluenceDiagram, options: Mapping[str, list[int]]) -
         map(narrowed, diagram.factors),
         [Decision(variables[decision.name], decision.observes) for decision in diagram.decisions],
         [
-            Utility(t.name, narrowed(t.factor), t.scaled and (narrowed(t.scaled[0]), t.scaled[1]))
+            Utility(t.name, narrowed(t.factor), t.scaled and (narrowed(t.scaled[0]), t.scaled[1]), t.after)
             for t in diagram.utilities
         ],
         variables=variables.values(),

@@ -15,6 +15,7 @@ from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.errors import TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
+from bucketwise.queries.common import unrolled
 from bucketwise.queries.decisions.asking import Stated, build_problem, check_rows
 from bucketwise.queries.decisions.meu import later, solution_of
 from bucketwise.queries.decisions.policies import policies_of
@@ -28,7 +29,7 @@ class StrategyInterval:
     Attributes:
         exact: Whether the answer is proved, so that the bounds are equal.
         policies: By decision, in a form that `expected_utility` takes. They earn at least `meu_lower`. Until the answer
-            is exact, each is a short list of rules; then it is a `Policy`.
+            is exact, each is a short list of rules; then it is a `Policy`. So it always is in a long POMDP.
         evaluated: Whether the policies earn exactly `meu_lower`. It is false while that value is out of reach too.
         seconds: Since the search began.
     """
@@ -45,6 +46,7 @@ def meu_bounds(
     diagram: Any, evidence: Evidence, options: Options, risk_tolerance: float | None = None
 ) -> Iterator[StrategyInterval]:
     """What `bounds` gives for the task "meu"."""
+    diagram = unrolled(diagram)
     return _intervals(build_problem(diagram, evidence, True, risk_tolerance), resolve_options(diagram, options))
 
 
@@ -66,11 +68,11 @@ def _intervals(stated: Stated, settings: Settings) -> Iterator[StrategyInterval]
 def strategy_interval(
     diagram: InfluenceDiagram, settings: Settings, bracket: StrategyBracket, solution: Solution | None = None
 ) -> StrategyInterval:
-    choices, evaluated = bracket.incumbent or ({}, False)
     policies: dict[str, Any]
-    if solution:
-        policies = policies_of(diagram, solution, later(settings).restarted())
+    if strategy := solution or (bracket.incumbent if isinstance(bracket.incumbent, Solution) else None):
+        policies, evaluated = policies_of(diagram, strategy, later(settings).restarted()), True
     else:
+        choices, evaluated = bracket.incumbent or Incumbent({}, False)
         numbers = filter(choices.__contains__, diagram.indices(diagram.decision_order))
         policies = {diagram.names[number]: _rules(diagram, number, choices[number].trimmed()) for number in numbers}
     exact = solution is not None

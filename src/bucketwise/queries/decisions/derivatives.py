@@ -7,7 +7,9 @@ been passed. The chain follows the bucket tree, so it adds at most two of them t
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -44,26 +46,36 @@ def gradient(problem: DecisionProblem, settings: Settings) -> Gradient:
         value, lost = value - losses.value.over(whole.value), losses.derivatives.over(whole.value)
 
     shapes = [*(table.shape for table in tables), *((2, *table.shape, 2) for table in utilities)]
-    ends = np.cumsum([int(np.prod(shape)) for shape in shapes])[:-1]
-
-    def split(flat: Table) -> list[Table]:
-        return [part.reshape(shape) for part, shape in zip(np.split(flat, ends), shapes, strict=False)]
-
-    chances = {number: link[0, ..., 1] for number, link in zip(order, split(gained)[len(tables) :], strict=True)}
+    split = partial(_split, shapes=shapes)
+    counted = {number: link[0, ..., 1] for number, link in zip(order, split(gained)[len(tables) :], strict=True)}
     return Gradient(
         split(gained - lost - value * evidence)[: len(tables)],
         split(gained + lost + abs(value) * evidence)[: len(tables)],
         split(evidence)[: len(tables)],
-        [chances[number] for number in range(len(order))],
+        [counted[number] for number in range(len(order))],
     )
+
+
+def chances(problem: DecisionProblem, settings: Settings) -> list[Table]:
+    """For a problem without open decisions: the probability of each entry of each utility, given the evidence."""
+    findings, tables = problem.findings.copy(), problem.utility_tables
+    for scope, table in zip(problem.utility_scopes, tables, strict=True):
+        findings.multiply(scope, np.ones(table.shape))
+    question = Question(derivatives=tuple(range(problem.first_utility, problem.first_utility + len(tables))))
+    found = solve(Problem(problem.model, findings, question, problem.names), settings) if tables else None
+    return _split(found.derivatives.over(found.value), [table.shape for table in tables]) if found else []
+
+
+def _split(flat: Table, shapes: Sequence[tuple[int, ...]]) -> list[Table]:
+    ends = list(accumulate(map(prod, shapes)))
+    return [part.reshape(shape) for part, shape in zip(np.split(flat, ends), shapes, strict=False)]
 
 
 def _run(
     problem: DecisionProblem, order: Sequence[int], utilities: Sequence[Table], counted: int, settings: Settings
 ) -> Outcome:
     """The probability of the evidence, or if `counted` is 1 that times the expected sum of the utilities."""
-    given, model = problem.findings, problem.model
-    findings = replace(given, scopes=[*given.scopes], tables=[*given.tables], auxiliary_sizes=[*given.auxiliary_sizes])
+    findings, model = problem.findings.copy(), problem.model
     first = passed = findings.auxiliary(2)
     for number, table in zip(order, utilities, strict=True):
         link = np.zeros((2, *table.shape, 2))

@@ -14,8 +14,9 @@ from bucketwise.decisions.problem import DecisionProblem
 from bucketwise.decisions.strategies import recalled
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.errors import QueryError
-from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
+from bucketwise.models.kinds import Diagram
+from bucketwise.queries.common import unrolled
 from bucketwise.queries.decisions.asking import Stated, build_problem, check_rows
 from bucketwise.queries.decisions.meu import solution_of
 
@@ -76,7 +77,7 @@ class InformationRanking(Tabular, Mapping[str, InformationValue]):
 
 @overload
 def value_of_information(
-    diagram: InfluenceDiagram,
+    diagram: Diagram,
     variables: None = None,
     evidence: Evidence = None,
     *,
@@ -86,7 +87,7 @@ def value_of_information(
 ) -> InformationRanking: ...
 @overload
 def value_of_information(
-    diagram: InfluenceDiagram,
+    diagram: Diagram,
     variables: Names,
     evidence: Evidence = None,
     *,
@@ -95,7 +96,7 @@ def value_of_information(
     **options: Unpack[Options],
 ) -> InformationValue: ...
 def value_of_information(
-    diagram: InfluenceDiagram,
+    diagram: Diagram,
     variables: Names | None = None,
     evidence: Evidence = None,
     *,
@@ -124,6 +125,7 @@ def value_of_information(
     >>> list(value_of_information(example("oil-wildcatter")))
     ['Oil', 'Result']
     """
+    diagram = unrolled(diagram)
     stated = build_problem(diagram, evidence, False, risk_tolerance)
     if before is not None and not diagram.is_decision(before):
         raise QueryError(f"information comes before a decision, and {diagram.variable(before).name} is not one")

@@ -4,24 +4,30 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.caching import cached_property
 from bucketwise.decisions.exact import expectations
-from bucketwise.decisions.solutions import Solution, forecast_of, solved, value_of
+from bucketwise.decisions.problem import DecisionProblem
+from bucketwise.decisions.solutions import Solution, forecast_of, may_be_process, solved, value_of
 from bucketwise.decisions.strategies import following
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning.forecast import Forecast
 from bucketwise.errors import ModelError, OutOfTime, QueryError, TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, pieces, resolve
+from bucketwise.models.kinds import Diagram
 from bucketwise.models.strategies import Strategy, diagram_following
 from bucketwise.models.validation import states_text
+from bucketwise.queries.common import unrolled
 from bucketwise.queries.decisions.asking import Stated, build_problem, check_rows, require_diagram
 from bucketwise.queries.decisions.policies import Policy, policies_of
+from bucketwise.queries.empty_rows import filled_rows
 
 if TYPE_CHECKING:
+    from bucketwise.decisions.markov import MarkovProcess
     from bucketwise.queries.decisions.risk import RiskProfile
 
 
@@ -34,6 +40,7 @@ class BestStrategy(Tabular):
         expected_value: The mean total under the policies.
         certain_equivalent: The sure total that is as good as following them.
         policies: The `Policy` of each decision that the evidence leaves open, by name, first taken first.
+        utilities: Each utility's own expected total under the policies, by name.
     """
 
     _diagram: InfluenceDiagram
@@ -62,6 +69,19 @@ class BestStrategy(Tabular):
         """By decision, first taken first. A decision that the evidence fixes has none."""
         return policies_of(self._diagram, self._solution, self._settings.restarted())
 
+    @cached_property
+    def utilities(self) -> dict[str, float]:
+        """They add up to `expected_value`. Those of a dynamic diagram are discounted, and summed over the steps."""
+        from bucketwise.queries.decisions.derivatives import chances
+
+        problem, repeats = replace(self._solution.problem, risk_tolerance=math.inf), self._diagram._repeats
+        found = chances(following(problem, self._solution.choices), self._settings.restarted())
+        shared = repeats and repeats.shared
+        totals = dict.fromkeys((shared or self._diagram).utilities.names, 0.0)
+        for term, chance in zip(self._diagram.utilities, found, strict=True):
+            totals[shared.origin(term.name)[0] if shared else term.name] += float((term.factor.values * chance).sum())
+        return totals
+
     def risk_profile(self) -> RiskProfile:
         """The distribution of the total utility under these policies, which take the first of tied options."""
         from bucketwise.queries.decisions.risk import profile
@@ -70,8 +90,15 @@ class BestStrategy(Tabular):
 
     def sheet(self) -> Sheet:
         def summary(policy: Policy) -> tuple[str, str, int, str]:
-            only = policy.verdict(next(policy.rows())) if policy.row_count == 1 else "see its policy"
-            return policy.decision.name, ", ".join(policy.observes) or "-", policy.row_count, only
+            observes, count, rules, is_graph = policy.listing()
+            only = (
+                "see its policy"
+                if count > 1
+                else next(rules)["choose"]
+                if is_graph
+                else policy.verdict(next(policy.rows()))
+            )
+            return policy.decision.name, ", ".join(observes) or "-", count, only
 
         what = "Certain equivalent" if self._solution.problem.multiplied else "Maximum expected utility"
         rows = map(summary, self.policies.values())
@@ -82,7 +109,7 @@ class BestStrategy(Tabular):
 
 
 def meu(
-    diagram: InfluenceDiagram,
+    diagram: Diagram,
     evidence: Evidence = None,
     *,
     risk_tolerance: float | None = None,
@@ -93,7 +120,7 @@ def meu(
     With limited memory the answer is exact too: by policy updating where that is enough, and else by branch and bound.
 
     Args:
-        diagram: An influence diagram.
+        diagram: An influence diagram, or a dynamic one.
         evidence: What is known from the start. On a decision it fixes the option, or leaves only a list of options.
         risk_tolerance: R in the utility -exp(-x / R) of the total x. The lower it is, the more a loss weighs.
 
@@ -110,10 +137,56 @@ def meu(
     >>> round(meu(example("oil-wildcatter"), risk_tolerance=300).certain_equivalent, 2)
     10.89
     """
-    stated = build_problem(diagram, evidence, risk_tolerance=risk_tolerance)
-    settings = resolve_options(diagram, options)
-    check_rows(stated, settings)
+    require_diagram(diagram := unrolled(diagram))
+    evidence, settings = pieces(evidence), resolve_options(diagram, options)
+    if risk_tolerance is None and (long := _from_few_steps(diagram, evidence, settings)):
+        from bucketwise.decisions.processes import solved_process
+
+        problem, interval = partial(_problem, diagram, evidence), partial(_interval, diagram, settings)
+        return BestStrategy(diagram, solved_process(long[0], problem, settings, interval, long[1]), later(settings))
+    check_rows(stated := build_problem(diagram, evidence, risk_tolerance=risk_tolerance), settings)
     return BestStrategy(stated.diagram, solution_of(stated, settings), later(settings))
+
+
+def _from_few_steps(
+    diagram: InfluenceDiagram, evidence: Evidence, settings: Settings
+) -> tuple[MarkovProcess, float] | None:
+    """A long process, from a short one whose middle step is repeated, and the entries of its largest policy.
+
+    The evidence must be on the first step, so that it leaves the middle one as it is.
+    """
+    if not ((repeats := diagram._repeats) and repeats.decisions and repeats.steps > (few := 2 * repeats.margin + 2)):
+        return None
+    short = repeats.unrolled(few)
+    try:
+        problem = (stated := build_problem(short, evidence)).problem
+    except QueryError:
+        return None
+    is_early = not problem.findings.scopes and max(problem.findings.states, default=0) < repeats.opening
+    if (
+        not (is_early and stated.diagram is short and may_be_process(problem, settings))
+        or filled_rows(short.factor_graph)[0]
+    ):
+        return None
+    from bucketwise.decisions.markov import markov_process
+
+    policies = [problem.entries(stage.kept) for stage in problem.stages()]
+    growth = policies[len(policies) // 2 - repeats.decisions] / policies[len(policies) // 2]
+    histories = math.exp(min(math.log(max(policies)) + math.log(growth) * (repeats.steps - few), 700))
+    if growth > 1 and histories <= settings.parameters.most_histories:
+        return None
+    process = markov_process(problem, settings, for_beliefs=growth > 1)
+    return process and (process.repeated(repeats.decisions, repeats.steps - few, repeats.discount), histories)
+
+
+def _problem(diagram: InfluenceDiagram, evidence: Evidence) -> DecisionProblem:
+    return build_problem(diagram, evidence).problem
+
+
+def _interval(diagram: InfluenceDiagram, settings: Settings, bracket: Any) -> Any:
+    from bucketwise.queries.decisions.bounds import strategy_interval
+
+    return strategy_interval(diagram, settings, bracket)
 
 
 def later(settings: Settings) -> Settings:
@@ -128,13 +201,7 @@ def solution_of(stated: Stated, settings: Settings) -> Solution:
     diagram, problem = stated
     if diagram.recall == "unstated" and (forgotten := problem.forgotten()):
         return _under_both_readings(stated, forgotten, settings)
-
-    def interval(bracket: Any) -> Any:
-        from bucketwise.queries.decisions.bounds import strategy_interval
-
-        return strategy_interval(diagram, settings, bracket)
-
-    return solved(problem, settings, interval)
+    return solved(problem, settings, partial(_interval, diagram, settings))
 
 
 def _under_both_readings(stated: Stated, forgotten: tuple[int, int], settings: Settings) -> Solution:
@@ -165,14 +232,19 @@ def unstated_recall(decision: str, forgotten: str) -> QueryError:
 
 
 def meu_forecast(diagram: Any, evidence: Evidence, options: Options) -> Forecast:
+    require_diagram(diagram)
+    if long := _from_few_steps(diagram, evidence := pieces(evidence), settings := resolve_options(diagram, options)):
+        from bucketwise.decisions.processes import process_forecast
+
+        return process_forecast(long[0], settings)
     problem = build_problem(diagram, evidence).problem
     if diagram.recall == "unstated":
         problem = replace(problem, arcs=None)
-    return forecast_of(problem, resolve_options(diagram, options))
+    return forecast_of(problem, settings)
 
 
 def expected_utility(
-    diagram: InfluenceDiagram, policies: Strategy, evidence: Evidence = None, **options: Unpack[Options]
+    diagram: Diagram, policies: Strategy, evidence: Evidence = None, **options: Unpack[Options]
 ) -> float:
     """The expected utility, given the evidence, when each decision follows its policy.
 
@@ -196,7 +268,7 @@ def expected_utility(
 
 
 def certain_equivalent(
-    diagram: InfluenceDiagram,
+    diagram: Diagram,
     policies: Strategy,
     evidence: Evidence = None,
     *,
@@ -216,14 +288,14 @@ def certain_equivalent(
 
 
 def followed(
-    diagram: InfluenceDiagram,
+    diagram: Diagram,
     policies: Strategy,
     evidence: Evidence,
     options: Options,
     risk_tolerance: float | None = None,
 ) -> tuple[Stated, Settings]:
     """The problem in which the policies take the decisions, once they are known to cover all that can occur."""
-    require_diagram(diagram)
+    require_diagram(diagram := unrolled(diagram))
     evidence, settings = pieces(evidence), resolve_options(diagram, options)
     fixed = {diagram.names[number] for number in resolve(diagram, evidence).states}
     stated = build_problem(diagram_following(diagram, policies, fixed), evidence, False, risk_tolerance)

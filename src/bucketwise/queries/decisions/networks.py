@@ -17,6 +17,7 @@ from bucketwise.models.strategies import network_at_random, network_following
 from bucketwise.queries import common
 from bucketwise.queries.decisions.asking import Stated, build_problem, check_rows
 from bucketwise.queries.decisions.meu import solution_of
+from bucketwise.queries.decisions.policies import policies_of
 from bucketwise.queries.impossibility import impossible
 
 
@@ -61,6 +62,8 @@ def policy_network(
     except (TooLarge, KeyboardInterrupt) as stopped:
         vars(stopped)["interval"] = None  # that of the expected utility says nothing about a probability
         raise
+    if solution.is_graph:
+        return network_following(diagram, policies_of(stated.diagram, solution, settings) | taken)
     policies = {}
     for number, choice in solution.choices.items():
         needed = choice.trimmed()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import log2
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -30,6 +30,9 @@ from bucketwise.models.factor_graph import FactorGraph, Scope
 from bucketwise.models.validation import states_text
 from bucketwise.solvers.solve import solve
 
+if TYPE_CHECKING:
+    from bucketwise.decisions.plans import Planned
+
 TREMBLE = 1e-12  # how often another decision strays from its policy, where only that can explain a row
 ROWS_AT_ONCE = 4096
 
@@ -48,6 +51,15 @@ class Row(NamedTuple):
     choose: str
     best: tuple[str, ...]
     utilities: dict[str, float]
+
+
+class Listing(NamedTuple):
+    """A policy as it is shown and saved."""
+
+    observes: tuple[str, ...]
+    length: int
+    rules: Iterator[dict[str, Any]]  # as `expected_utility` takes them
+    is_graph: bool = False  # whether they go from node to node, and so stand for many histories each
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,6 +112,16 @@ class Policy(Tabular):
         Raises:
             QueryError: An observation that matters is missing, or no course of action leads to these states.
         """
+        place = self._place(known)
+        if not (self._reached[tuple(place)] or self._can_occur(place)):
+            raise self._impossible(place)
+        return next(self._rows([np.array([state]) for state in place]))
+
+    def _impossible(self, place: Sequence[int]) -> QueryError:
+        return QueryError(f"{states_text(self.observed, place)} cannot occur, whatever is decided")
+
+    def _place(self, known: Evidence) -> list[int]:
+        """The state of each observation."""
         given: dict[str, object] = {}
         for piece in pieces(known):
             if isinstance(piece, Constraint):
@@ -109,12 +131,11 @@ class Policy(Tabular):
                     raise QueryError(f"{name_of(name)} is given twice")
         names, place = list(given), []
         for variable in self.observed:
-            if len(found := matches(variable.name, names)) != 1:
+            found = [variable.name] if variable.name in given else [names[at] for at in matches(variable.name, names)]
+            if len(found) != 1:
                 raise QueryError(f"the policy for {self.decision.name} needs the state of {variable.name}")
-            place.append(variable.index(given[names[found[0]]]))
-        if not (self._reached[tuple(place)] or self._can_occur(place)):
-            raise QueryError(f"{states_text(self.observed, place)} cannot occur, whatever is decided")
-        return next(self._rows([np.array([state]) for state in place]))
+            place.append(variable.index(given[found[0]]))
+        return place
 
     def choose(self, known: Evidence = None) -> str:
         """The best option for what is known: the first, where several tie."""
@@ -128,6 +149,9 @@ class Policy(Tabular):
         """The policy by number, and which of its rows can occur."""
         chosen = np.argmax(self._options.best(), axis=0) if self._chosen is None else self._chosen
         return Choice(self._options.scope[1:], np.asarray(chosen)), self._reached
+
+    def listing(self) -> Listing:
+        return Listing(self.observes, self.row_count, (row._asdict() for row in self.rows()))
 
     def sheet(self) -> Sheet:
         measure = "CE" if self._problem.multiplied else "EU"
@@ -171,11 +195,22 @@ class Policy(Tabular):
 
 def policies_of(diagram: InfluenceDiagram, solution: Solution, settings: Settings) -> dict[str, Policy]:
     """The policy of each decision that the evidence does not fix, first taken first."""
-    problem, policies = solution.problem, {}
-    found = _in_one_pass(problem, solution.found, settings) if solution.found else _given_the_others(solution, settings)
+    problem, policies = solution.problem, dict[str, Policy]()
+    found, graphs = _Tables(), dict[int, Policy]()
+    if solution.is_graph:
+        from bucketwise.queries.decisions.policy_graphs import PolicyGraph, PolicyGraphs
+
+        shared = PolicyGraphs(diagram, cast("Planned", solution), settings)
+        graphs = {decision: PolicyGraph(shared, time) for time, decision in enumerate(problem.decisions)}
+    else:
+        found = (
+            _in_one_pass(problem, solution.found, settings) if solution.found else _given_the_others(solution, settings)
+        )
     for number in diagram.indices(diagram.decision_order):
         decision = diagram.variables[number]
-        if number in found:
+        if number in graphs:
+            policies[decision.name] = graphs[number]
+        elif number in found:
             options, reached, chosen = found[number]
             scope = options.scope
             observed = sorted(scope[1:], key=lambda variable: (diagram.stages[diagram.names[variable]], variable))

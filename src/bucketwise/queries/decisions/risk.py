@@ -21,9 +21,9 @@ from bucketwise.engine.planning.forecast import bytes_text, seconds_text
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import ImpossibleEvidence, TooLarge
 from bucketwise.models.chains import one_hot
-from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.factor_graph import FactorGraph, Scope
+from bucketwise.models.kinds import Diagram
 from bucketwise.models.strategies import Strategy
 from bucketwise.queries.decisions.meu import followed
 from bucketwise.solvers.solve import solve
@@ -77,7 +77,7 @@ class RiskProfile(Tabular, Mapping[float, float]):
 
 
 def risk_profile(
-    diagram: InfluenceDiagram, policies: Strategy, evidence: Evidence = None, **options: Unpack[Options]
+    diagram: Diagram, policies: Strategy, evidence: Evidence = None, **options: Unpack[Options]
 ) -> RiskProfile:
     """The distribution of the total utility, given the evidence, under policies as `expected_utility` takes them.
 

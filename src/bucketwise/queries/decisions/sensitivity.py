@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from functools import cache
+from itertools import groupby
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.tabular import Sheet, Tabular
-from bucketwise.algebra.variables import Name
+from bucketwise.algebra.variables import Name, name_of
 from bucketwise.caching import cached_property
 from bucketwise.decisions.strategies import Choice, following
 from bucketwise.engine.options import Options, Settings, resolve_options
@@ -19,7 +22,16 @@ from bucketwise.errors import QueryError
 from bucketwise.models.chains import NoisyMax
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
-from bucketwise.models.parameters import EFFECT, TABLE, Block, NoisyDerivatives, Parameters, by_blocks, parameters_of
+from bucketwise.models.parameters import (
+    EFFECT,
+    TABLE,
+    Block,
+    NoisyDerivatives,
+    Parameters,
+    by_blocks,
+    parameters_of,
+    parts_of,
+)
 from bucketwise.models.strategies import network_at_random
 from bucketwise.models.validation import states_text
 from bucketwise.queries.decisions.asking import build_problem, check_rows
@@ -27,6 +39,9 @@ from bucketwise.queries.decisions.derivatives import Gradient, gradient
 from bucketwise.queries.decisions.meu import later, solution_of
 from bucketwise.queries.decisions.policies import Policy, policies_of
 from bucketwise.queries.decisions.thresholds import Parameter, Thresholds
+
+if TYPE_CHECKING:
+    from bucketwise.models.dynamic_diagrams import DynamicDiagram
 
 NOISE = 1e-13  # a derivative that is this share of the terms that gave it is rounding
 FAR = 1e9  # a utility is followed to this many times the largest one, and its range is unbounded if it holds there
@@ -76,7 +91,7 @@ class _Numbers(NamedTuple):
     """A utility, or a block of probabilities: a conditional table, or the leak or one effect of a large noisy one."""
 
     name: str  # of its node
-    table: int  # among the utilities, or among the problem's probability tables
+    tables: dict[int, float]  # as in `Parameter`
     factor: Factor
     slopes: Table
     block: Block | None = None
@@ -89,7 +104,7 @@ class _Numbers(NamedTuple):
 
     def parameter(self, place: tuple[int, ...]) -> Parameter:
         bend = 0.0 if self.bends is None else float(self.bends[place])
-        return Parameter(self.block is None, self.table, place, float(self.factor.values[place]), bend, self.noisy)
+        return Parameter(self.block is None, self.tables, place, float(self.factor.values[place]), bend, self.noisy)
 
     def label(self, place: tuple[int, ...]) -> str:
         if self.block:
@@ -104,6 +119,8 @@ class DecisionSensitivity(Tabular):
     As a probability moves, the rest of its row scales in proportion; one of 1 cannot move, and its derivative is NaN.
     Where options tie, the derivatives are those of the policies that `meu` gives. Ranges are exact, with the later
     decisions adapting. Each takes a few solutions of the diagram, and is worked out when it is first asked for.
+
+    In a `DynamicDiagram`, a number that several steps share moves in all of them at once.
 
     Attributes:
         derivatives: Shaped like each utility and each table that is written out, by name.
@@ -123,6 +140,7 @@ class DecisionSensitivity(Tabular):
     _numbers: list[_Numbers]
     _thresholds: Thresholds
     _settings: Settings
+    _named: InfluenceDiagram | DynamicDiagram  # whose nodes the numbers belong to
     _entries: dict[tuple[int, tuple[int, ...]], DecisionEntry] = field(default_factory=dict)
 
     @property
@@ -181,8 +199,9 @@ class DecisionSensitivity(Tabular):
                 rows.add(row)
                 move = spread * float(_scale(np.asarray(parameter.value), parameter.is_utility))
                 values = parameter.value - move, parameter.value + move
-                (low, below), (high, above) = (self._thresholds.best_at(parameter, at, settings) for at in values)
-                yield DecisionSwing(self._numbers[number].label(place), values, (low.value, high.value), (below, above))
+                low, high = (self._thresholds.best_at(parameter, at, settings) for at in values)
+                label, utilities = self._numbers[number].label(place), (low.found.value, high.found.value)
+                yield DecisionSwing(label, values, utilities, (low.change, high.change))
 
     def sheet(self) -> Sheet:
         return entries_sheet(self.ranked(), len(self), self.title)
@@ -193,18 +212,16 @@ class DecisionSensitivity(Tabular):
         title, policy = f"Maximum expected utility: {self.value:.10g}", self.policy
         if policy is None:
             return title
-        name = policy.decision.name
-        held = f"{name}={next(policy.rows()).choose}" if policy.row_count == 1 else f"the policy for {name}"
+        name, (_, count, rules, _) = policy.decision.name, policy.listing()
+        held = f"{name}={next(rules)['choose']}" if count == 1 else f"the policy for {name}"
         return f"{title}. Between low and high, {held} stays best."
-
-    @property
-    def _diagram(self) -> InfluenceDiagram:
-        return self._thresholds.stated.diagram
 
     def _whole(self, name: Name) -> int:
         """The position in `_numbers` of a node's table."""
-        if (name := self._diagram.annotations.name_of(name)) not in self._positions:
-            self._diagram.table(name)  # which refuses a decision
+        if (name := name_of(name)) not in self._positions and (
+            name := self._named.annotations.name_of(name)
+        ) not in self._positions:
+            self._named.table(name)  # which refuses a decision
             raise QueryError(f"the table of {name} is not written out; `noisy` has the parameters of a noisy one")
         return self._positions[name]
 
@@ -229,12 +246,14 @@ class DecisionSensitivity(Tabular):
         if math.isnan(derivative):
             raise QueryError(f"{numbers.label(place)} cannot move, since the rest of its row is zero")
         if parameter.is_utility:
-            largest = max(float(np.abs(table).max()) for table in self._thresholds.stated.problem.utility_tables)
-            reach = min(FAR * (largest or 1), 1e305)
+            reach = min(FAR * self._thresholds.largest, 1e305)
             limits, ends = (-math.inf, math.inf), [parameter.value - reach, parameter.value + reach]
         else:
             limits = 0.0, 1.0
-            ends = [e + INSIDE * (parameter.value - e) if parameter.weight(e) < INSIDE else e for e in limits]
+            ends = [
+                e + INSIDE * (parameter.value - e) if parameter.is_linear and parameter.weight(e) < INSIDE else e
+                for e in limits
+            ]
         (low, below), (high, above) = (
             self._thresholds.first_change(parameter, end, settings) or (limit, None)
             for end, limit in zip(ends, limits, strict=True)
@@ -256,39 +275,80 @@ def decision_sensitivity(diagram: InfluenceDiagram, evidence: Evidence, options:
     """What `sensitivity` gives for a diagram without a target."""
     stated, settings = build_problem(diagram, evidence), resolve_options(diagram, options)
     check_rows(stated, settings)
+    shared = diagram._repeats and diagram._repeats.shared
     diagram, best = stated.diagram, solution_of(stated, settings)
     settings = replace(settings, order=None)
     policies = [p for p in policies_of(diagram, best, later(settings)).values() if p.decision.size > 1]
-    followed = following(best.problem, best.choices)
-    found = gradient(followed, settings)
-
-    parameters = parameters_of(network_at_random(diagram)) if diagram.factors else None
-    slopes, numbers = _probabilities(diagram, parameters, found) if parameters else (np.zeros(0), [])
     choice, reached = policies[0].numbered() if policies else (Choice((), np.zeros(())), np.ones(()))
-    thresholds = Thresholds(stated, best, diagram.index(policies[0].decision) if policies else None, choice, reached)
+    first = diagram.index(policies[0].decision) if policies else None
+    thresholds = Thresholds(stated, best, first, Choice(choice.observed, choice.options), reached)
+    parameters = parameters_of(network_at_random(diagram)) if diagram.factors else None
 
+    def numbers_of(found: Gradient) -> list[_Numbers]:
+        numbers = _probabilities(diagram, parameters, found) if parameters else []
+        for number, (term, chances) in enumerate(zip(diagram.utilities, found.chances, strict=True)):
+            numbers.append(_Numbers(term.name, {number: 1.0}, term.factor, chances))
+        return _tied(shared, numbers) if shared else numbers
+
+    followed = following(best.problem, best.choices)
+    numbers = numbers_of(found := gradient(followed, settings))
     # Raising a zero can lead to a row of a policy that cannot occur now, and whose best option only then has a meaning.
-    undecided = [table for table in map(Policy.undecided, policies) if table.values.any()]
-    if undecided and not all(each.factor.values.all() for each in numbers):
-        scopes = [diagram.indices(table.variables) for table in undecided]
-        marks = replace(followed, utility_scopes=scopes, utility_tables=[t.values for t in undecided], scaled=())
-        leads = _by_parameters(diagram, gradient(marks, settings).utility) > 0
-        for each in numbers:
-            assert each.block
-            for place in np.argwhere(each.block.part(leads) & (each.factor.values == 0) & ~np.isnan(each.slopes)):
-                parameter = each.parameter(at := tuple(place.tolist()))
-                line = thresholds.line(parameter, *thresholds.best_at(parameter, SMALL_STEP, settings), 0.5, settings)
-                each.slopes[at] = line.slope - best.value * parameter.bend
+    undecided = [] if best.is_graph else [table for table in map(Policy.undecided, policies) if table.values.any()]
+    if (undecided or best.is_graph) and not all(each.factor.values.all() for each in numbers if each.block):
+        leading = [np.ones(each.slopes.shape, bool) for each in numbers]
+        if undecided:
+            scopes, tables = [diagram.indices(table.variables) for table in undecided], [t.values for t in undecided]
+            marks = replace(followed, utility_scopes=scopes, utility_tables=tables, scaled=(), utilities_after=())
+            leading = [
+                each.slopes > 0 for each in numbers_of(gradient(marks, settings)._replace(chances=found.chances))
+            ]
+        for number, (each, leads) in enumerate(zip(numbers, leading, strict=True)):
+            for place in np.argwhere(leads & (each.factor.values == 0) & ~np.isnan(each.slopes)) if each.block else ():
+                choices = thresholds.best_at(
+                    each.parameter(at := tuple(place.tolist())), SMALL_STEP, settings
+                ).found.choices
+                each.slopes[at] = numbers_of(gradient(following(best.problem, choices), settings))[number].slopes[at]
 
-    for number, (term, chances) in enumerate(zip(diagram.utilities, found.chances, strict=True)):
-        numbers.append(_Numbers(term.name, number, term.factor, chances))
     derivatives = {each.name: Factor(each.factor.variables, each.slopes) for each in numbers if each.is_whole}
-    noisy, policy = parameters.noisy(slopes) if parameters else {}, policies[0] if policies else None
-    return DecisionSensitivity(derivatives, noisy, policy, numbers, thresholds, later(settings))
+    noisy: dict[str, NoisyDerivatives] = {}
+    for each in (each for each in numbers if not each.is_whole):
+        slopes = Factor(each.factor.variables, each.slopes)
+        if each.noisy is None:
+            noisy[each.name] = NoisyDerivatives(slopes, {})
+        else:
+            noisy[each.name].effects[slopes.names[0]] = slopes
+    policy = policies[0] if policies else None
+    return DecisionSensitivity(derivatives, noisy, policy, numbers, thresholds, later(settings), shared or diagram)
 
 
-def _probabilities(diagram: InfluenceDiagram, parameters: Parameters, found: Gradient) -> tuple[Table, list[_Numbers]]:
-    """The derivatives where the rest of each row scales to keep its sum at 1: end to end, and block by block."""
+def _tied(dynamic: DynamicDiagram, numbers: Sequence[_Numbers]) -> list[_Numbers]:
+    """The numbers of one step, each with the sum of the derivatives by its copies."""
+    tied: dict[tuple[str, int], _Numbers] = {}
+    serving, last = cache(dynamic.serving), dynamic.serving(dynamic.order)
+    for unrolled_name, blocks in groupby(numbers, attrgetter("name")):
+        name, step = dynamic.origin(unrolled_name)
+        discount, table = 1.0, dynamic.table(name, step)
+        if name in dynamic.utilities.names:
+            discount = dynamic.discount_of(unrolled_name)
+        elif (number := serving(min(step, dynamic.order))[dynamic.positions[name]]) != last[dynamic.positions[name]]:
+            name = f"{name}@{dynamic.templates[number].start}"
+        for part, each in enumerate(blocks):
+            if each.factor.values.shape != (factor := parts_of(table)[part][1] if each.block else table).values.shape:
+                raise QueryError(
+                    "a list of options makes the steps differ; leave it out, or ask about the unrolled diagram"
+                )
+            tables, slopes = dict.fromkeys(each.tables, discount), np.asarray(discount * each.slopes)
+            if earlier := tied.get((name, part)):
+                earlier.tables.update(tables)
+                tied[name, part] = earlier._replace(slopes=np.asarray(earlier.slopes + slopes))
+            else:
+                block = each.block and each.block._replace(factor=factor)
+                tied[name, part] = each._replace(name=name, tables=tables, factor=factor, slopes=slopes, block=block)
+    return list(tied.values())
+
+
+def _probabilities(diagram: InfluenceDiagram, parameters: Parameters, found: Gradient) -> list[_Numbers]:
+    """The derivatives where the rest of each row scales to keep its sum at 1, block by block."""
 
     def covaried(partial: list[Table], magnitude: list[Table]) -> Table:
         flat, sizes = _by_parameters(diagram, partial), _by_parameters(diagram, magnitude)
@@ -302,8 +362,10 @@ def _probabilities(diagram: InfluenceDiagram, parameters: Parameters, found: Gra
         blocks = [parameters.blocks[at] for at in parameters.owned[diagram.positions[name]]]
         for block, table in zip(blocks, diagram.factor_graph.tables_of(number), strict=False):
             noisy = factor if isinstance(factor, NoisyMax) and block.kind == EFFECT else None
-            numbers.append(_Numbers(name, table, block.factor, block.part(slopes), block, block.part(bends), noisy))
-    return slopes, numbers
+            numbers.append(
+                _Numbers(name, {table: 1.0}, block.factor, block.part(slopes), block, block.part(bends), noisy)
+            )
+    return numbers
 
 
 def _by_parameters(diagram: InfluenceDiagram, by_tables: list[Table]) -> Table:

@@ -15,9 +15,10 @@ from bucketwise.models.constraints import ConstraintNetwork
 from bucketwise.models.costs import CostNetwork
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Constraint, Evidence
+from bucketwise.models.kinds import Diagram
 from bucketwise.models.networks import Network
 from bucketwise.models.strategies import network_at_random
-from bucketwise.queries.common import build_problem, require_network
+from bucketwise.queries.common import build_problem, require_network, unrolled
 from bucketwise.queries.counting import satisfiability_problem
 from bucketwise.queries.diagnosis.unsatisfiable import unsatisfiable_subset
 from bucketwise.queries.findings import Finding, findings_of, together, withdrawing
@@ -57,7 +58,7 @@ class Conflict(Tabular):
 
 
 def conflicts(
-    model: Network | InfluenceDiagram | ConstraintNetwork | CostNetwork,
+    model: Network | Diagram | ConstraintNetwork | CostNetwork,
     evidence: Evidence = None,
     **options: Unpack[Options],
 ) -> Conflict:
@@ -95,6 +96,7 @@ def conflicts(
             tuple(label for label, source in found if not isinstance(source, Finding)),
         )
 
+    model = unrolled(model)
     if isinstance(model, InfluenceDiagram):
         model = network_at_random(model)
     require_network(model)

@@ -19,8 +19,8 @@ from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning.planner import plan
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import TooLarge
-from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Constraint, Evidence, resolve
+from bucketwise.models.kinds import Diagram
 from bucketwise.models.networks import Network
 from bucketwise.queries.common import as_network, build_problem, target_numbers
 from bucketwise.queries.findings import Finding, findings_of, together, withdrawing
@@ -89,7 +89,7 @@ class Effects(Tabular, Mapping[str, Any]):
 
 
 def finding_effects(
-    model: Network | InfluenceDiagram, target: Names, evidence: Evidence = None, **options: Unpack[Options]
+    model: Network | Diagram, target: Names, evidence: Evidence = None, **options: Unpack[Options]
 ) -> Effects:
     """The posterior of `target` with each finding withdrawn in turn.
 

@@ -15,8 +15,8 @@ from bucketwise.algebra.variables import Names
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.models.base import Model
-from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, pieces, resolve
+from bucketwise.models.kinds import Diagram
 from bucketwise.models.networks import Network
 from bucketwise.queries.common import as_network, build_problem, require_network
 from bucketwise.queries.diagnosis.ranking import NEGLIGIBLE, Ranking, deviations, entropy, information, prices
@@ -97,7 +97,7 @@ class Diagnosis(Tabular):
 
 
 def diagnose(
-    model: Network | InfluenceDiagram,
+    model: Network | Diagram,
     evidence: Evidence = None,
     *,
     faults: Faults | None = None,

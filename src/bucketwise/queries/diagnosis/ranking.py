@@ -24,8 +24,9 @@ from bucketwise.errors import QueryError
 from bucketwise.models.base import Model
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
+from bucketwise.models.kinds import Diagram
 from bucketwise.models.networks import Network
-from bucketwise.queries.common import as_network, asked_numbers, build_problem, target_numbers
+from bucketwise.queries.common import as_network, asked_numbers, build_problem, target_numbers, unrolled
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.impossibility import impossible
 from bucketwise.queries.limits import require_room
@@ -91,7 +92,7 @@ class Ranking(Tabular, Mapping[str, float]):
 
 
 def rank_tests(
-    model: Network | InfluenceDiagram,
+    model: Network | Diagram,
     target: Names,
     evidence: Evidence = None,
     *,
@@ -122,6 +123,7 @@ def rank_tests(
     >>> list(ranking), round(ranking["XRay"], 3)
     (['XRay', 'Smoking', 'Bronchitis'], 0.227)
     """
+    model = unrolled(model)
     if tests is None and isinstance(model, InfluenceDiagram):
         tests = [name for name in model.names if not model.is_decision(name)]
     network, evidence, options = as_network(model, evidence, options)

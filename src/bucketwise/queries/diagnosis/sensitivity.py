@@ -21,9 +21,10 @@ from bucketwise.engine.problems.rules import with_settled_rules
 from bucketwise.errors import QueryError
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence, resolve
+from bucketwise.models.kinds import Diagram
 from bucketwise.models.networks import BayesianNetwork
 from bucketwise.models.parameters import TABLE, NoisyDerivatives, by_parameters, parameters_of
-from bucketwise.queries.common import build_problem, require_network, target_numbers
+from bucketwise.queries.common import build_problem, require_network, target_numbers, unrolled
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.impossibility import impossible
 from bucketwise.solvers.series import solve_each
@@ -186,17 +187,17 @@ class Sensitivity(Tabular):
 
 @overload
 def sensitivity(
-    model: BayesianNetwork | InfluenceDiagram,
+    model: BayesianNetwork | Diagram,
     target: Mapping[Any, Any],
     evidence: Evidence = None,
     **options: Unpack[Options],
 ) -> Sensitivity: ...
 @overload
 def sensitivity(
-    model: InfluenceDiagram, target: None = None, evidence: Evidence = None, **options: Unpack[Options]
+    model: Diagram, target: None = None, evidence: Evidence = None, **options: Unpack[Options]
 ) -> DecisionSensitivity: ...
 def sensitivity(
-    model: BayesianNetwork | InfluenceDiagram,
+    model: BayesianNetwork | Diagram,
     target: Mapping[Any, Any] | None = None,
     evidence: Evidence = None,
     **options: Unpack[Options],
@@ -219,6 +220,7 @@ def sensitivity(
     >>> round(found.probability, 3), round(found["Smoking"]["yes"], 3), round(found["Cancer"]["no", "yes"], 3)
     (0.037, 0.09, 0.7)
     """
+    model = unrolled(model)
     if target is None:
         if not isinstance(model, InfluenceDiagram):
             raise QueryError("name the target: one state of a variable, such as Cancer=yes")

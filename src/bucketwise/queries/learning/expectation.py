@@ -13,12 +13,12 @@ import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table
 from bucketwise.engine.execution.batches import solve_cases
-from bucketwise.engine.execution.forward_backward import Stretch
+from bucketwise.engine.execution.forward_backward import ForwardBackward, Stretch
 from bucketwise.engine.options import Settings
 from bucketwise.engine.planning.batches import GAP, Cases
 from bucketwise.engine.problems.problem import Question
 from bucketwise.engine.problems.reduced import without_barren
-from bucketwise.engine.problems.time_slices import ancestors
+from bucketwise.engine.problems.time_slices import TimeSlices, ancestors
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import CaseReader
 from bucketwise.formats.cases.columns import Coded
@@ -198,6 +198,7 @@ class Sequential(_Sample):
         super().__init__(steps.variables, steps.positions, weights)
         self.model, self.steps, self.settings = model, steps, step_settings(model, settings)
         self.recording = Recording(model, steps.variables, stretches, settings.parameters.stretch_rows)
+        self._slices: TimeSlices | None = None
         self.tables = tuple(template.table for template in model.templates)
         self.scopes = [tuple(variable for variable, _ in template.scope) for template in model.templates]
 
@@ -216,7 +217,7 @@ class Sequential(_Sample):
 
     def expected(self, changed: dict[int, Factor]) -> Expected:
         """The counts of these templates, under the network that has them. An impossible sequence is left out whole."""
-        passes = passes_over(with_tables(self.model, changed), self.relevant, self.recording.known, self.settings)
+        passes = self._passes_under(changed)
         found, start = Expected({number: no_counts(table) for number, table in changed.items()}), 0
         for passed in self.recording.smoothed(passes):
             impossible = passes.add_counts(passed, found.counts)
@@ -224,5 +225,16 @@ class Sequential(_Sample):
             found.add(passed.log10, weights, ~impossible)
             found.leave_out(start + np.flatnonzero(impossible & (weights > 0)))
             start += passed.stretch.rows
-        self._passes = passes  # whose graphs hold the plans from one round to the next
         return found
+
+    def log10(self, changed: dict[int, Factor]) -> float:
+        """The likelihood alone, where only sequences without weight are impossible."""
+        found = Expected({})
+        for stretch, _, _, log10 in self.recording.filtered(self._passes_under(changed)):
+            found.add(log10, np.ones(stretch.rows) if stretch.weights is None else stretch.weights, log10 > -inf)
+        return found.log10
+
+    def _passes_under(self, changed: dict[int, Factor]) -> ForwardBackward:
+        slices = TimeSlices(with_tables(self.model, changed), self.relevant, self.observed, self.recording.known)
+        self._before, self._slices = self._slices, slices  # whose graphs hold the plans from one round to the next
+        return passes_over(slices, self.settings)

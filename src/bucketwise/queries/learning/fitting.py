@@ -296,7 +296,11 @@ def _climbed(
             counts = {n: parameter_counts(table, expected.counts[n]) for n, table in tables.items()}
             totals = {number: _added(counts[number], priors[number]) for number in tables}
             tables = {number: with_parameters(table, totals[number]) for number, table in tables.items()}
-            expected = sample.expected(tables)
+            is_last = complete or len(history) == method.rounds
+            if is_last and isinstance(sample, Sequential) and not first.impossible:
+                expected = Expected({}, sample.log10(tables))
+            else:
+                expected = sample.expected(tables)
             history.append(expected.log10)
             objectives.append(objective(expected))
             converged = complete or objectives[-1] - objectives[-2] <= method.tolerance * max(abs(history[-1]), 1)

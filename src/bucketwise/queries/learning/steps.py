@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.names import listing
-from bucketwise.engine.execution.forward_backward import ForwardBackward, Passed, Stretch
+from bucketwise.engine.execution.forward_backward import ForwardBackward, Passed, Stretch, widened
 from bucketwise.engine.options import Settings, refuse_client
 from bucketwise.engine.planning.forecast import bytes_text, count_text
 from bucketwise.engine.problems.time_slices import TimeSlices
@@ -22,6 +24,8 @@ from bucketwise.models.chains import Chain
 from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.models.evidence import Evidence, resolve
 from bucketwise.models.validation import first, row_text
+
+Carried = TypeVar("Carried")
 
 LEAST_STRETCH_ROWS = 32
 SPARE_MESSAGES = 8  # beside those of a stretch's steps
@@ -38,15 +42,9 @@ class StepReader:
         evidence: Evidence,
         sequence: object,
     ) -> None:
-        findings = resolve(dynamic, evidence)
-        if findings.scopes:
-            raise QueryError(
-                "the evidence on a dynamic network gives one state for a variable, which holds at each step"
-            )
-        for variable in findings.states.keys() & set(reader.variables):
-            raise QueryError(f"{dynamic.names[variable]} has a column and is in the evidence; leave out one of them")
-        self.reader, self.shared = reader, np.array([*findings.states.values()], int)
-        self.variables = (*reader.variables, *findings.states)
+        shared = shared_states(dynamic, evidence, reader.variables)
+        self.reader, self.shared = reader, np.array([*shared.values()], int)
+        self.variables = (*reader.variables, *shared)
         check_followed(dynamic, self.variables)
         # The positions of the columns to read: the variables', and then that of the sequences.
         self.positions = [*reader.used, *([] if sequence is None else [sequence_column(header, sequence)])]
@@ -54,14 +52,13 @@ class StepReader:
         self.order = max(dynamic.order, 1)
         self.history: Table = np.zeros((len(self.variables), 1), np.int8)
         self.phase = 0  # of the next row, unless it starts a sequence
-        self.lags = max(1, *(lag for template in dynamic.templates for _, lag in template.scope))
         self.kind = np.min_scalar_type(-2 - max(dynamic.variables[number].size for number in self.variables))
 
     def read(self, columns: Sequence[Coded], place: Callable[[int], str]) -> Stretch:
         own = self.reader.read_strictly(columns[: len(self.reader.used)], place)
         rows = own.shape[1]
-        states = np.empty((len(self.variables), self.lags + rows), self.kind)
-        states[: len(own), : self.lags], states[: len(own), self.lags :] = self.history[: len(own)], own
+        states = np.empty((len(self.variables), self.order + rows), self.kind)
+        states[: len(own), : self.order], states[: len(own), self.order :] = self.history[: len(own)], own
         states[len(own) :] = self.shared[:, None]
         phases = np.arange(self.phase, self.phase + rows)
         if self.starts:
@@ -70,6 +67,15 @@ class StepReader:
         if rows:
             self.history, self.phase = states[:, rows:].copy(), int(phases[-1]) + 1
         return Stretch(self.variables, states, phases)
+
+
+def shared_states(dynamic: DynamicNetwork, evidence: Evidence, columns: Iterable[int]) -> dict[int, int]:
+    findings = resolve(dynamic, evidence)
+    if findings.scopes:
+        raise QueryError("the evidence on a dynamic network gives one state for a variable, which holds at each step")
+    for variable in findings.states.keys() & set(columns):
+        raise QueryError(f"{dynamic.names[variable]} has a column and is in the evidence; leave out one of them")
+    return findings.states
 
 
 def check_followed(dynamic: DynamicNetwork, variables: Iterable[int]) -> None:
@@ -92,14 +98,12 @@ def step_settings(dynamic: DynamicNetwork, settings: Settings) -> Settings:
     return replace(settings, progress=False)
 
 
-def passes_over(
-    dynamic: DynamicNetwork, relevant: Collection[int], known: Collection[int], settings: Settings
-) -> ForwardBackward:
-    slices = TimeSlices(dynamic, relevant, known)
+def passes_over(slices: TimeSlices, settings: Settings) -> ForwardBackward:
     if (size := 8 * SPARE_MESSAGES * slices.entries) > min(settings.budget.memory, 2.0**60):
-        names = list(dict.fromkeys(dynamic.names[variable] for variable, _ in slices.axes))
+        part = max(slices.parts, key=lambda part: part.entries)
+        names = list(dict.fromkeys(part.dynamic.names[variable] for variable, _ in part.axes))
         raise TooLarge(
-            f"what one step passes to the next has {count_text(min(slices.entries, 1e300))} entries, over "
+            f"what one step passes to the next has {count_text(min(part.entries, 1e300))} entries, over "
             f"{listing(names)}, and needs about {bytes_text(min(size, 1e300))}; the limit is "
             f"{bytes_text(settings.budget.memory)}. Observe more of them at every step, or raise --memory."
         )
@@ -114,36 +118,102 @@ def stretch_rows(passes: ForwardBackward, entries: int) -> int:
     return max(1, int(min(max(entries // size, LEAST_STRETCH_ROWS), room)))
 
 
+class Filter:
+    """The forward messages after some steps. A variable joins them with the first stretch in which it has a gap."""
+
+    def __init__(self, dynamic: DynamicNetwork, relevant: Collection[int]) -> None:
+        self.dynamic, self.relevant = dynamic, relevant
+        self.slices: TimeSlices | None = None
+        self.messages: Sequence[Table] = ()
+
+    def passes_for(self, whole: Stretch, settings: Settings) -> ForwardBackward:
+        """Get ready for the next steps."""
+        observed, known, old = whole.observed(), whole.known(self.dynamic.indices(self.dynamic.static)), self.slices
+        if old is None:
+            passes = passes_over(TimeSlices(self.dynamic, self.relevant, observed, known), settings)
+            self.messages = passes.start
+        elif old.known <= known and observed <= old.observed:
+            passes = passes_over(old, settings)
+        else:
+            slices = TimeSlices(self.dynamic, self.relevant, old.observed | observed, old.known & known, old.parts)
+            passes = passes_over(slices, settings)
+            self.messages = widened(self.messages, old, slices, whole)
+        self.slices = passes.slices
+        return passes
+
+    def filtered(self, passes: ForwardBackward, whole: Stretch) -> Iterator[Passed]:
+        rows = stretch_rows(passes, passes.settings.parameters.filtered_entries)
+        for start in range(0, whole.rows, rows):
+            passes.settings.budget.check()
+            passed = passes.forward(whole.of(start, start + rows), self.messages)
+            self.messages = passed.last()
+            yield passed
+
+
 class Recording:
     """All steps of a table, for as many passes as are needed."""
 
     def __init__(self, dynamic: DynamicNetwork, variables: Iterable[int], stretches: Spool[Stretch], rows: int) -> None:
         self.static, self.stretches, self.most_rows = set(dynamic.indices(dynamic.static)), stretches, rows
         self.lengths: list[int] = []
-        self.known = set(variables)
+        self.known, self.observed = set(variables), set[int]()
 
     def add(self, stretch: Stretch) -> None:
         self.known &= stretch.known(self.static)
+        self.observed |= stretch.observed()
         for start in range(0, stretch.rows, self.most_rows):
             self.stretches.append(part := stretch.of(start, start + self.most_rows))
             self.lengths.append(part.rows)
 
+    def filtered(self, passes: ForwardBackward) -> Iterator[Passed]:
+        before = passes.start
+        for place in self._places(passes):
+            before = (passed := passes.forward(self._at(place), before)).last()
+            passes.settings.budget.check()
+            yield passed
+
     def smoothed(self, passes: ForwardBackward) -> Iterator[Passed]:
-        """The messages of each stretch in turn. A first pass from the end leaves a checkpoint between stretches."""
-        rows = stretch_rows(passes, passes.settings.parameters.smoothed_entries)
-        places = [(number, start) for number, length in enumerate(self.lengths) for start in range(0, length, rows)]
+        before = passes.start
+        for stretch, after in self._with_futures(passes):
+            before = (passed := passes.both(stretch, before, after)).last()
+            yield passed
+
+    def best_paths(self, passes: ForwardBackward) -> Iterator[tuple[Passed, Table]]:
+        before = passes.start
+        for stretch, after in self._with_futures(passes):
+            passed, states = passes.best_path(stretch, before, passes.backward(stretch, after))
+            before = passed.last()
+            yield passed, states
+
+    def _with_futures(self, passes: ForwardBackward) -> Iterator[tuple[Stretch, list[Table] | None]]:
+        """Each stretch with the backward messages at its end, which a first pass from the last one leaves."""
+        places = self._places(passes)
         with spool(passes.settings.parameters.spooled_bytes) as checkpoints:
-            after, before = None, passes.slices.start
-            for number, start in reversed(places):
-                checkpoints.append(after)
-                backward = passes.backward(self.stretches[number].of(start, start + rows), after)
-                after = backward[0].copy()
+            checkpoints.append(after := None)
+            for place in places[:0:-1]:
+                checkpoints.append(after := [each[0].copy() for each in passes.backward(self._at(place), after)])
                 passes.settings.budget.check()
-            for done, (number, start) in enumerate(places):
-                stretch = self.stretches[number].of(start, start + rows)
-                if done:
-                    backward = passes.backward(stretch, checkpoints[-1 - done])
-                forward, log10 = passes.forward(stretch, before)
-                before = forward[stretch.rows].copy()
+            for done, place in enumerate(places):
+                yield self._at(place), checkpoints[-1 - done]
                 passes.settings.budget.check()
-                yield Passed(stretch, forward, backward, log10)
+
+    def _places(self, passes: ForwardBackward) -> list[tuple[int, int, int]]:
+        rows = stretch_rows(passes, passes.settings.parameters.smoothed_entries)
+        return [(n, start, start + rows) for n, length in enumerate(self.lengths) for start in range(0, length, rows)]
+
+    def _at(self, place: tuple[int, int, int]) -> Stretch:
+        return self.stretches[place[0]].of(*place[1:])
+
+
+@contextmanager
+def recorded(
+    dynamic: DynamicNetwork, variables: Iterable[int], parts: Iterable[tuple[Carried, Stretch]], settings: Settings
+) -> Iterator[tuple[Recording, Iterable[tuple[Carried, int]]]]:
+    """Read all parts. What comes with each waits, with the number of its rows."""
+    with spool(held := settings.parameters.spooled_bytes) as waiting, spool(held) as stretches:
+        recording = Recording(dynamic, variables, stretches, settings.parameters.stretch_rows)
+        for carried, stretch in parts:
+            waiting.append((carried, stretch.rows))
+            recording.add(stretch)
+            settings.budget.check()
+        yield recording, waiting

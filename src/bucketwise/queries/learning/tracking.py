@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from math import inf
-from typing import TypeVar, Unpack, cast
+from typing import Unpack, cast
 
 import numpy as np
 
@@ -12,29 +12,27 @@ from bucketwise.algebra.factors import Table
 from bucketwise.algebra.variables import Names, names_of
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution import progress
-from bucketwise.engine.execution.forward_backward import ForwardBackward, Passed, Stretch, widened
+from bucketwise.engine.execution.forward_backward import ForwardBackward, Passed, Stretch
 from bucketwise.engine.options import Options, resolve_options
-from bucketwise.engine.problems.time_slices import ancestors
+from bucketwise.engine.problems.time_slices import TimeSlices, ancestors
 from bucketwise.formats.cases.cells import CaseReader
 from bucketwise.formats.cases.frames import FrameCases
-from bucketwise.formats.cases.spool import spool
 from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.models.evidence import Evidence
 from bucketwise.queries.common import require
 from bucketwise.queries.learning.steps import (
-    Recording,
+    Carried,
+    Filter,
     StepReader,
     check_followed,
     passes_over,
+    recorded,
     step_settings,
-    stretch_rows,
 )
 from bucketwise.queries.scoring import Frame, ScoreColumns, Scores
 
-Carried = TypeVar("Carried")
 
-
-class Tracker:
+class StepScorer:
     """A question about every step in the consecutive parts of one table."""
 
     def __init__(
@@ -54,47 +52,21 @@ class Tracker:
         self.relevant = ancestors(dynamic, [*self.targets, *self.variables])
         asked = [dynamic.variables[number] for number in self.targets]
         self.columns = ScoreColumns(header, steps.positions, asked, most_probable)
-        self._latest: tuple[ForwardBackward, Table] | None = None  # the passes and the last message, in filtering
         self._log10 = 0.0  # of the latest sequence so far
 
     def scores(self, parts: Iterable[tuple[Carried, Stretch]], smooth: bool) -> Iterator[tuple[Carried, Scores]]:
         """The columns to add to each part. What comes with a part is handed back with them."""
         if not smooth:
+            so_far = Filter(self.dynamic, self.relevant)
             for carried, stretch in parts:
-                passes = self._passes_for(stretch)
-                yield carried, self._joined(passes, stretch.rows, self._filtered(passes, stretch))
+                passes = so_far.passes_for(stretch, self.settings)
+                yield carried, self._joined(passes, stretch.rows, so_far.filtered(passes, stretch))
             return
-        with spool(held := self.settings.parameters.spooled_bytes) as waiting, spool(held) as stretches:
-            recording = Recording(self.dynamic, self.variables, stretches, self.settings.parameters.stretch_rows)
-            for carried, stretch in parts:
-                waiting.append((carried, stretch.rows))
-                recording.add(stretch)
-                self.settings.budget.check()
-            passes = passes_over(self.dynamic, self.relevant, recording.known, self.settings)
-            passed = recording.smoothed(passes)
+        with recorded(self.dynamic, self.variables, parts, self.settings) as (recording, waiting):
+            slices = TimeSlices(self.dynamic, self.relevant, recording.observed, recording.known)
+            passed = recording.smoothed(passes := passes_over(slices, self.settings))
             for carried, rows in waiting:
                 yield carried, self._joined(passes, rows, passed)
-
-    def _passes_for(self, whole: Stretch) -> ForwardBackward:
-        """In filtering, a variable joins the messages with the first part in which it has a gap."""
-        known = whole.known(self.dynamic.indices(self.dynamic.static))
-        if self._latest is None:
-            passes = passes_over(self.dynamic, self.relevant, known, self.settings)
-            self._latest = passes, passes.slices.start
-        elif not (old := self._latest[0].slices).known <= known:
-            passes = passes_over(self.dynamic, self.relevant, old.known & known, self.settings)
-            self._latest = passes, widened(self._latest[1], old, passes.slices, whole)
-        return self._latest[0]
-
-    def _filtered(self, passes: ForwardBackward, whole: Stretch) -> Iterator[Passed]:
-        assert self._latest is not None
-        rows = stretch_rows(passes, self.settings.parameters.filtered_entries)
-        for start in range(0, whole.rows, rows):
-            self.settings.budget.check()
-            stretch = whole.of(start, start + rows)
-            forward, log10 = passes.forward(stretch, self._latest[1])
-            self._latest = passes, forward[stretch.rows].copy()
-            yield Passed(stretch, forward, None, log10)
 
     def _cumulative(self, stretch: Stretch, log10: Table) -> Table:
         """After an impossible step, the rest of its sequence is impossible too, so the sums need not carry that."""
@@ -175,7 +147,7 @@ def track(
     table = FrameCases(cases)
     reader = CaseReader(dynamic, table.header, names_of(ignore))
     steps = StepReader(dynamic, table.header, reader, evidence, sequence)
-    tracker = Tracker(dynamic, table.header, steps, targets, most_probable, options)
-    stretch = steps.read(table.coded(reader, tracker.settings.threads, steps.positions), table.place)
-    ((_, scores),) = tracker.scores([(None, stretch)], smooth)
-    return cast(Frame, table.with_added(tracker.columns.replaced, scores.columns))
+    scorer = StepScorer(dynamic, table.header, steps, targets, most_probable, options)
+    stretch = steps.read(table.coded(reader, scorer.settings.threads, steps.positions), table.place)
+    ((_, scores),) = scorer.scores([(None, stretch)], smooth)
+    return cast(Frame, table.with_added(scorer.columns.replaced, scores.columns))

@@ -22,7 +22,7 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NOMINSIZE STABLE_ABI ${sources})
-target_include_directories(_native PRIVATE native)
+target_include_directories(_native PRIVATE native ${PROJECT_BINARY_DIR}/generated)
 target_compile_options(_native PRIVATE -Wall -Wextra -Wno-psabi)
 target_link_libraries(_native PRIVATE Threads::Threads)
 
@@ -34,7 +34,15 @@ file(GLOB submodules CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/native nat
 list(TRANSFORM submodules REPLACE "(.*)/bind.cpp" "SUBMODULE(\\1)\n")
 list(JOIN submodules "" submodules)
 file(CONFIGURE OUTPUT generated/submodules.inc CONTENT "${submodules}")
-set_source_files_properties(native/module.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+
+# The kernels for a GPU go into the module as text. CuPy compiles them for the card that the user has.
+set(device_files native/device/launch.hpp native/device/kernels.cu)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${device_files})
+foreach(name IN LISTS device_files)
+  file(READ ${name} text)
+  string(APPEND device_source "${text}")
+endforeach()
+file(CONFIGURE OUTPUT generated/device_source.inc CONTENT "R\"cuda(@device_source@)cuda\"\n" @ONLY)
 
 # The compiler is asked, since CMAKE_SYSTEM_PROCESSOR names the host when a Mac builds for the other processor.
 include(CheckCXXSymbolExists)

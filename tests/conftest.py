@@ -3,6 +3,7 @@ import json
 import os
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -62,3 +63,21 @@ class Terminal:
 @pytest.fixture
 def cli(capsys):
     return Terminal(capsys)
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """Lets `device="cuda"` work, and notes the domain of each stretch that runs there."""
+    import gpus
+
+    from bucketwise.engine.execution.cuda import CudaArenas
+
+    seen, launch = SimpleNamespace(stretches=[]), CudaArenas.launch
+
+    def noted(self, domain, *more):
+        seen.stretches.append(domain)
+        launch(self, domain, *more)
+
+    monkeypatch.setattr(CudaArenas, "launch", noted)
+    with gpus.available():
+        yield seen

@@ -4,6 +4,8 @@ import contextlib
 import itertools
 from functools import partial
 
+import gpus
+
 import bucketwise as bw
 from bucketwise.engine.options import resolve_options
 from bucketwise.engine.ordering.heuristics import HEURISTICS
@@ -13,7 +15,7 @@ from bucketwise.engine.problems.reduced import select
 from bucketwise.queries.tasks import task_named
 from bucketwise.solvers.shared import SharedProblem
 
-ROUTES = ["default", "heuristic", "own order", "simplified", "sliced", "simplified and sliced"]
+ROUTES = ["default", "heuristic", "own order", "simplified", "sliced", "simplified and sliced", "gpu", "gpu and sliced"]
 
 # Searches go before elimination, in the shortest steps, so that tiny models reach all of their parts.
 SEARCH_ONLY = Parameters(
@@ -36,7 +38,14 @@ def ticking(seconds):
 @contextlib.contextmanager
 def route(name, rng, model, task, evidence, variables=None):
     """The options that send a query one way. Small models are simplified only if they are made to be."""
+    with gpus.available() if "gpu" in name else contextlib.nullcontext():
+        yield _options(name, rng, model, task, evidence, variables)
+
+
+def _options(name, rng, model, task, evidence, variables):
     options = {"parameters": Parameters(simplify="simplified" in name, search=False)}
+    if "gpu" in name:
+        options = gpus.options(rng, simplify=rng.random() < 0.2, logarithms=rng.random() < 0.3)
     if name == "heuristic":
         options["order"] = rng.choice(sorted(HEURISTICS))
     if name == "own order":
@@ -48,7 +57,7 @@ def route(name, rng, model, task, evidence, variables=None):
         limits = [whole * rng.uniform(0.3, 0.9), whole * 0.95, whole + 1e4]
         fits = (m for m in limits if bw.plan(model, task, evidence, variables=variables, memory=m, **options).fits)
         options["memory"] = next(fits)
-    yield options
+    return options
 
 
 def alone(kind, model, problem, *arguments, **options):

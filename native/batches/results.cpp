@@ -67,7 +67,7 @@ bool Rows::next(Run& run) {
     if (!best.empty()) {
         best_in_rows(run, row_variable, filled_, states_);
         for (Index to = first_; int variable : decoded)
-            std::copy_n(&states_.at(variable * filled_), filled_, &best[std::exchange(to, to + count_)]);
+            std::copy_n(&states_.at(variable * length_), filled_, &best[std::exchange(to, to + count_)]);
     }
     if (sent_best) send_best(run);
     first_ += length_, filled_ = std::min(length_, count_ - first_);

@@ -83,17 +83,18 @@ private:
 
 }  // namespace
 
-void lay_out(Program& program, const std::vector<char>& pinned) {
+double lay_out(Program& program, const std::vector<char>& pinned, Home home, double start) {
     const auto& steps = program.steps;
     const int count = int(steps.size());
     std::vector<Life> lives(count);
     std::vector<int> maker(program.slots.size());
+    const auto is_here = [&](const Life& life) { return program.slots[life.slot].home == home; };
     double largest = 0;
     for (int at = 0; at < count; ++at) {
         const int out = steps[at].out;
         maker[out] = at;
         lives[at] = {out, at, pinned[out] ? count : at, room_for(program.slots[out].entries)};
-        largest = std::max(largest, lives[at].room);
+        if (is_here(lives[at])) largest = std::max(largest, lives[at].room);
         each_operand(steps[at], [&](int slot) { lives[maker[slot]].death = std::max(lives[maker[slot]].death, at); });
     }
 
@@ -106,25 +107,29 @@ void lay_out(Program& program, const std::vector<char>& pinned) {
 
     std::vector<Life*> large;
     for (Life& life : lives)
-        if (life.room >= std::max(64.0, largest / 1024) && steps[life.birth].wave == 0) large.push_back(&life);
+        if (is_here(life) && life.room >= std::max(64.0, largest / 1024) &&
+            (home == Home::Device || steps[life.birth].wave == 0))
+            large.push_back(&life);
     std::ranges::stable_sort(large, std::greater{}, &Life::room);
     large.resize(std::min(large.size(), MOST_PACKED));
     std::vector<char> packed(count);
-    for (Life* life : large) life->death = wave_end[life->death], packed[life->birth] = true;
+    for (Life* life : large)
+        packed[life->birth] = true, life->birth = wave_start[life->birth], life->death = wave_end[life->death];
 
     Recycler recycler(pack(large));
     for (int at = 0; at < count; ++at) {
         recycler.enter(steps[at]);
-        if (!packed[at]) recycler.take(lives[at]);
+        if (!packed[at] && is_here(lives[at])) recycler.take(lives[at]);
         each_operand(steps[at], [&](int slot) {
             Life& life = lives[maker[slot]];
-            if (packed[life.birth] || life.death != at) return;
+            if (packed[maker[slot]] || !is_here(life) || life.death != at) return;
             recycler.give(life, steps[life.birth]);
             life.death = -1;  // a step may name one slot twice
         });
     }
-    for (const Life& life : lives) program.slots[life.slot].offset = Index(std::min(life.offset, LARGEST_OFFSET));
-    program.arena_entries = recycler.top;
+    for (const Life& life : lives)
+        if (is_here(life)) program.slots[life.slot].offset = Index(std::min(start + life.offset, LARGEST_OFFSET));
+    return start + recycler.top;
 }
 
 }  // namespace bucketwise

@@ -10,6 +10,7 @@
 #include "arrays.hpp"
 #include "planning/cutset.hpp"
 #include "planning/mini_buckets.hpp"
+#include "planning/placement.hpp"
 #include "planning/simplify.hpp"
 #include "planning/tree.hpp"
 #include "runtime/executable.hpp"
@@ -45,28 +46,51 @@ void bind_sources(nb::module_& module) {
         });
 }
 
-// A program travels to the workers of a cluster as a pickle.
-using FlatProgram = std::tuple<std::vector<Index>, std::vector<std::tuple<Scope, double, Index>>,
-                               std::vector<std::tuple<int, int, int, int, int, int, bool, double>>,
-                               std::vector<std::pair<int, Scope>>, std::vector<int>, std::vector<int>, int, double>;
+// A program is pickled for the workers of a cluster, and with a prepared query.
+using FlatStretch = std::tuple<int, int, double, Scope, Scope, Index, Index, Index, Index, Index, bool>;
+using FlatProgram = std::tuple<std::vector<Index>, std::vector<std::tuple<Scope, double, Index, int, Index>>,
+                               std::vector<std::tuple<int, int, int, int, int, int, bool, double, bool, bool>>,
+                               std::vector<std::pair<int, Scope>>, std::vector<int>, std::vector<int>, int, double,
+                               std::vector<FlatStretch>, double, Index, double>;
 
 FlatProgram flattened(const Program& program) {
-    FlatProgram flat{program.sizes,        {}, {}, {}, program.outputs, program.traceback, program.shared_steps,
-                     program.arena_entries};
-    for (const auto& [scope, entries, offset] : program.slots) std::get<1>(flat).emplace_back(scope, entries, offset);
-    for (const auto& [op, reverse, a, b, out, wave, task, exponent] : program.steps)
-        std::get<2>(flat).emplace_back(int(op), a, b, out, wave, task, reverse, exponent);
+    FlatProgram flat{program.sizes,
+                     {},
+                     {},
+                     {},
+                     program.outputs,
+                     program.traceback,
+                     program.shared_steps,
+                     program.arena_entries,
+                     {},
+                     program.device_entries,
+                     program.rows,
+                     program.wanted_results};
+    for (const auto& [scope, entries, offset, home, range] : program.slots)
+        std::get<1>(flat).emplace_back(scope, entries, offset, int(home), range);
+    for (const auto& [op, reverse, a, b, out, wave, task, exponent, on_device, on_matrices] : program.steps)
+        std::get<2>(flat).emplace_back(int(op), a, b, out, wave, task, reverse, exponent, on_device, on_matrices);
     for (const auto& [source, scope] : program.loads) std::get<3>(flat).emplace_back(source, scope);
+    for (const auto& [first, last, seconds, sent, fetched, start, states, ranges, results, end, awaited] :
+         program.stretches)
+        std::get<8>(flat).emplace_back(first, last, seconds, sent, fetched, start, states, ranges, results, end,
+                                       awaited);
     return flat;
 }
 
 Program restored(const FlatProgram& flat) {
-    const auto& [sizes, slots, steps, loads, outputs, traceback, shared_steps, arena_entries] = flat;
-    Program program{sizes, {}, {}, {}, outputs, traceback, shared_steps, arena_entries};
-    for (const auto& [scope, entries, offset] : slots) program.slots.push_back({scope, entries, offset});
-    for (const auto& [op, a, b, out, wave, task, reverse, exponent] : steps)
-        program.steps.push_back({Op(op), reverse, a, b, out, wave, task, exponent});
+    const auto& [sizes, slots, steps, loads, outputs, traceback, shared_steps, arena_entries, stretches, device_entries,
+                 rows, wanted_results] = flat;
+    Program program{
+        sizes, {}, {}, {}, outputs, traceback, shared_steps, arena_entries, {}, device_entries, rows, wanted_results};
+    for (const auto& [scope, entries, offset, home, range] : slots)
+        program.slots.push_back({scope, entries, offset, Home(home), range});
+    for (const auto& [op, a, b, out, wave, task, reverse, exponent, on_device, on_matrices] : steps)
+        program.steps.push_back({Op(op), reverse, a, b, out, wave, task, exponent, on_device, on_matrices});
     for (const auto& [source, scope] : loads) program.loads.push_back({source, scope});
+    for (const auto& [first, last, seconds, sent, fetched, start, states, ranges, results, end, awaited] : stretches)
+        program.stretches.push_back(
+            {first, last, seconds, sent, fetched, start, states, ranges, results, end, awaited});
     return program;
 }
 
@@ -81,10 +105,23 @@ void bind_program(nb::module_& module) {
         .value("POWER", Op::Power)
         .value("CHOOSE", Op::Choose);
 
-    nb::class_<Executable>(module, "Program")
+    nb::class_<Placement>(module, "Placement")
+        .def(nb::init<Index, double, double, double, int, double, double, double, double, double, double, double,
+                      double, double, double, double, double, double>(),
+             "rows"_a, "least_step_seconds"_a, "least_near_seconds"_a, "least_total_seconds"_a, "longest_bridge"_a,
+             "overlap_seconds"_a, "wanted_results"_a, "most_terms"_a, "most_early_results"_a, "matrix_gain"_a,
+             "wave_seconds"_a, "matrix_call_seconds"_a, "round_trip_seconds"_a, "copied_entry_seconds"_a,
+             "entry_seconds"_a, "term_seconds"_a, "matrix_term_seconds"_a, "serial_term_seconds"_a);
+
+    nb::class_<Executable>(module, "Program", nb::is_weak_referenceable())
         .def_prop_ro("sizes", [](const Executable& self) { return self.program.sizes; })
         .def_prop_ro("outputs", [](const Executable& self) { return self.program.outputs; })
-        .def_prop_ro("peak_bytes", [](const Executable& self) { return self.program.arena_entries * sizeof(double); })
+        .def_prop_ro("peak_bytes",
+                     [](const Executable& self) {
+                         return (self.program.arena_entries + self.program.device_entries) * sizeof(double);
+                     })
+        .def_prop_ro("device_bytes",
+                     [](const Executable& self) { return self.program.device_entries * sizeof(double); })
         .def("__getstate__", [](const Executable& self) { return flattened(self.program); })
         .def("__setstate__", [](Executable& self, const FlatProgram& flat) { new (&self) Executable(restored(flat)); })
         .def("__len__", [](const Executable& self) { return self.program.steps.size(); })
@@ -116,10 +153,12 @@ void bind_program(nb::module_& module) {
         .def(
             "finish",
             [](Builder& self, std::vector<int> outputs, const std::vector<Op>& traced, const Scope& sliced,
-               bool hold_loads) {
-                return std::make_shared<Executable>(self.finish(std::move(outputs), traced, sliced, hold_loads));
+               bool hold_loads, const Placement* placement) {
+                return std::make_shared<Executable>(
+                    self.finish(std::move(outputs), traced, sliced, hold_loads, placement));
             },
-            "outputs"_a, "traced"_a = std::vector<Op>{}, "sliced"_a = Scope{}, "hold_loads"_a = false);
+            "outputs"_a, "traced"_a = std::vector<Op>{}, "sliced"_a = Scope{}, "hold_loads"_a = false,
+            "placement"_a.none() = nb::none());
     module.attr("ONE") = Builder::ONE;
 }
 

@@ -83,7 +83,8 @@ public:
             const Node& at = nodes_[node];
             if (!places_[node].required || at.left < 0) return;
             if (wanted.choices) {
-                if (chooses(node)) builder_.choose(slot(at.left), slot(at.right));
+                builder_.wave = builder_.task = 0;
+                if (chooses(node)) builder_.choose(slot(at.left), slot(at.right), at.scope);
                 return;
             }
             for (auto [child, sibling] : {std::pair{at.left, at.right}, std::pair{at.right, at.left}})

@@ -3,7 +3,15 @@
 #include <ranges>
 #include <stdexcept>
 
+#include "planning/placement.hpp"
+
 namespace bucketwise {
+
+double entries_of(const Program& program, std::span<const int> scope) {
+    double entries = 1;
+    for (int variable : scope) entries *= program.sizes.at(variable);
+    return entries;
+}
 
 double terms_of(const Program& program, const Step& step) {
     const Slot& out = program.slots[step.out];
@@ -30,9 +38,11 @@ Cost cost_of(const Program& program, int first, int last) {
         const Step& step = program.steps[at];
         const double terms = terms_of(program, step), seconds = seconds_of(program, step, terms);
         const bool parallel = step.wave > 0 || (step.b >= 0 && seconds > SHARED_STEP_SECONDS);
-        (parallel ? cost.parallel_seconds : cost.serial_seconds) += seconds;
+        if (!step.on_device) (parallel ? cost.parallel_seconds : cost.serial_seconds) += seconds;
         if (step.b >= 0) cost.operations += terms;
     }
+    for (const Stretch& stretch : program.stretches)
+        if (first <= stretch.first && stretch.first < last) cost.serial_seconds += stretch.seconds;
     return cost;
 }
 
@@ -46,8 +56,7 @@ void Builder::reserve(std::size_t loads, std::size_t steps) {
 }
 
 int Builder::append(Op op, int a, int b, Layout scope) {
-    double entries = 1;
-    for (int variable : scope) entries *= program_.sizes.at(variable);
+    const double entries = op == Op::Choose ? 1 : entries_of(program_, scope);
     const int out = int(program_.slots.size());
     program_.slots.push_back({std::move(scope), entries});
     program_.steps.push_back({op, reverse, a, b, out, wave, task});
@@ -72,7 +81,7 @@ int Builder::power(int a, double exponent) {
     return out;
 }
 
-void Builder::choose(int a, int b) { append(Op::Choose, a, b, {}); }
+void Builder::choose(int a, int b, Layout given) { append(Op::Choose, a, b, std::move(given)); }
 
 namespace {
 
@@ -110,10 +119,13 @@ void hoist_shared(Program& program, const Scope& sliced, bool hold_loads, std::v
 
 }  // namespace
 
-Program Builder::finish(std::vector<int> outputs, const std::vector<Op>& traced, const Scope& sliced, bool hold_loads) {
+Program Builder::finish(std::vector<int> outputs, const std::vector<Op>& traced, const Scope& sliced, bool hold_loads,
+                        const Placement* placement) {
+    if (placement && !traced.empty()) throw std::invalid_argument("the device's steps cannot be traced");
     Program program = std::exchange(program_, {});
     program.outputs = std::move(outputs);
     drop_unused(program);
+    const bool uses_device = placement && choose_device_steps(program, *placement);
     std::vector<char> pinned(program.slots.size());
     for (int slot : program.outputs) pinned[slot] = true;
     if (!sliced.empty()) hoist_shared(program, sliced, hold_loads, pinned);
@@ -124,7 +136,8 @@ Program Builder::finish(std::vector<int> outputs, const std::vector<Op>& traced,
         program.traceback.push_back(at);
         each_operand(step, [&](int slot) { pinned[slot] = true; });
     }
-    lay_out(program, pinned);
+    if (uses_device) place(program, *placement, pinned);
+    else program.arena_entries = lay_out(program, pinned);
     return program;
 }
 

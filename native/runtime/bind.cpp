@@ -13,6 +13,13 @@ namespace {
 
 using namespace nb::literals;
 
+void begin_in(Run* run, std::shared_ptr<Executable> executable,
+              nb::ndarray<double, nb::ndim<1>, nb::c_contig, nb::device::cpu> arena) {
+    if (double(arena.size()) < executable->program.arena_entries + Memory::OVERREAD / sizeof(double))
+        throw nb::value_error("the arena is too small");
+    new (run) Run(std::move(executable), arena.data());
+}
+
 void assign(const Program& program, const nb::dict& given, std::vector<int>& states) {
     for (auto [key, value] : given) {
         const int variable = nb::cast<int>(key), state = nb::cast<int>(value);
@@ -29,12 +36,20 @@ void report(nb::handle progress, double done) {
 }
 
 bool execute(Run& run, const Sources& tables, std::vector<Array> more_tables, const nb::dict& states, Domain domain,
-             int threads, nb::handle progress, double modulus, Feed* feed, bool again) {
+             int threads, nb::handle progress, double modulus, Feed* feed, bool again, nb::handle device) {
     assign(run.program(), states, run.states);
     const Sources more(std::move(more_tables));
     const auto poll = [progress](double done) { report(progress, done); };
+    const auto launch = [=](int stretch) {
+        nb::gil_scoped_acquire gil;
+        device.attr("launch")(domain, modulus, stretch);
+    };
+    const auto wait = [device] {
+        nb::gil_scoped_acquire gil;
+        device.attr("wait")();
+    };
     nb::gil_scoped_release released;
-    return run.execute({tables.spans, more.spans, domain, modulus, threads, feed, again, poll});
+    return run.execute({tables.spans, more.spans, domain, modulus, threads, feed, again, poll, launch, wait});
 }
 
 nb::object whole(std::shared_ptr<Executable> executable, const Sources& tables, std::vector<Array> more_tables,
@@ -54,8 +69,9 @@ nb::object whole(std::shared_ptr<Executable> executable, const Sources& tables, 
 }
 
 auto view(Run& run, int slot) {
+    if (run.program().slots.at(slot).home == Home::Device) throw nb::value_error("this table stayed on the device");
     std::vector<std::size_t> shape;
-    for (int variable : run.program().slots.at(slot).scope) shape.push_back(run.program().sizes[variable]);
+    for (int variable : run.program().slots[slot].scope) shape.push_back(run.program().sizes[variable]);
     const nb::ndarray<nb::numpy, double> array(run.table(slot), shape.size(), shape.data(), nb::find(run));
     return std::pair(array, run.scales[slot].shift);
 }
@@ -125,6 +141,7 @@ void bind(nb::module_ module) {
         .value("ADDITIVE", Domain::Additive)
         .value("MODULAR", Domain::Modular);
 
+    module.attr("OVERREAD_BYTES") = Memory::OVERREAD;
     module.def("require_room_for_thread", [] {
         if (may_start_thread()) return;
         PyErr_SetString(PyExc_MemoryError, "the address space has no room for another thread");
@@ -136,8 +153,10 @@ void bind(nb::module_ module) {
 
     nb::class_<Run>(module, "Run")
         .def(nb::init<std::shared_ptr<Executable>>())
+        .def("__init__", &begin_in, "program"_a, "arena"_a.noconvert(), nb::keep_alive<1, 3>())
         .def("execute", &execute, "tables"_a, "more_tables"_a, "states"_a, "domain"_a, "threads"_a = 1,
-             "progress"_a = nb::none(), "modulus"_a = 0.0, "feed"_a = nb::none(), "again"_a = false)
+             "progress"_a = nb::none(), "modulus"_a = 0.0, "feed"_a = nb::none(), "again"_a = false,
+             "device"_a = nb::none())
         .def_ro("domain", &Run::domain)
         .def_ro("timings", &Run::timings)
         .def("table", &view)

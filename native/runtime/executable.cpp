@@ -34,10 +34,16 @@ void Executable::prepare() {
     loops.clear(), step_offsets.clear(), load_offsets.clear(), seconds = 0;
     for (std::size_t at = 0; at < codes.size(); ++at) {
         const Step& step = program.steps[at];
+        if (step.on_device) continue;
         const double terms = terms_of(program, step);
         seconds += codes[at].seconds = seconds_of(program, step, terms);
         if (step.op == Op::Load) prepare_load(step, codes[at]);
         else if (step.b >= 0 && step.op != Op::Choose) prepare_binary(step, terms, codes[at]);
+    }
+    host_seconds = seconds;
+    for (int number = 0; const Stretch& stretch : program.stretches) {
+        seconds += codes[stretch.first].seconds = stretch.seconds;
+        codes[stretch.first].stretch = number++;
     }
     prepared_ = true;
 }

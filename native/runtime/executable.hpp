@@ -8,6 +8,7 @@ namespace bucketwise {
 struct Code {
     double seconds = 0;
     int loops = -1;              // into Executable::loops, for a large binary step
+    int stretch = -1;            // that begins with this step; its seconds are the whole stretch's
     int results = 0, terms = 0;  // of a listed step or load
     bool in_lanes = false;       // as in Listed
     std::size_t listed = 0;      // where its offsets begin
@@ -36,7 +37,7 @@ public:
     std::vector<Loops> loops;
     std::vector<std::uint16_t> step_offsets;
     std::vector<Index> load_offsets;
-    double seconds = 0;
+    double seconds = 0, host_seconds = 0;
 
 private:
     void prepare_load(const Step& step, Code& code);

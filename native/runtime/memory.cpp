@@ -20,7 +20,6 @@ constexpr std::size_t LEAST_MAPPED = -1;  // AddressSanitizer guards only the he
 #else
 constexpr std::size_t LEAST_MAPPED = 1 << 20;
 #endif
-constexpr std::size_t OVERREAD = 128;  // a shuffle loads a whole window, even from a table's last entry
 
 // Fresh pages cost more than most steps that fill them, so the last arena of moderate size waits for the next query.
 // While it waits, its first word is its size.

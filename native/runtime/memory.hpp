@@ -7,6 +7,9 @@ namespace bucketwise {
 
 class Memory {
 public:
+    // In bytes. A shuffle loads a whole window, even from a table's last entry.
+    static constexpr std::size_t OVERREAD = 128;
+
     Memory() = default;
     explicit Memory(std::size_t entries);
     Memory(Memory&& other) noexcept { swap(other); }

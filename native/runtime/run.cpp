@@ -1,6 +1,7 @@
 #include "runtime/run.hpp"
 
 #include <cfenv>
+#include <numeric>
 #include <stdexcept>
 
 #include "runtime/traceback.hpp"
@@ -22,27 +23,27 @@ std::span<const double> Inputs::source(std::size_t number) const {
     return number < tables.size() ? tables[number] : more_tables[number - tables.size()];
 }
 
-Run::Run(std::shared_ptr<Executable> executable) : executable_(std::move(executable)) {
+Run::Run(std::shared_ptr<Executable> executable, double* arena) : executable_(std::move(executable)), arena_(arena) {
     if (!(program().arena_entries < 1e17)) throw std::bad_alloc();
-    arena_ = Memory(std::size_t(program().arena_entries));
+    if (!arena_) memory_ = Memory(std::size_t(program().arena_entries)), arena_ = memory_.data();
     executable_->prepare();
     states.assign(program().sizes.size(), -1);
     scales.resize(program().slots.size());
 }
 
 bool Run::execute(const Inputs& inputs) {
-    Team team(executable_->seconds > LEAST_THREADED_SECONDS ? inputs.threads : 1);
+    Team team(executable_->host_seconds > LEAST_THREADED_SECONDS ? inputs.threads : 1);
     inputs_ = &inputs, team_ = &team, domain = inputs.domain;
     stopped_ = out_of_range_ = false, failure_ = nullptr, done_ = 0, next_check_ = CHECK_SECONDS, next_poll_ = {};
     if (inputs.feed) inputs.feed->start(*this, inputs);
     row_shifts.resize(inputs.feed ? program().sizes[inputs.feed->row_variable] : 0);
 
-    chosen.clear();
     if (int(scratch_.size()) < team.size()) scratch_.resize(team.size());
 
     std::feclearexcept(RANGE_FLAGS);
     run_from(inputs.again ? program().shared_steps : 0);
     while (inputs.feed && !stopped_ && inputs.feed->next(*this)) run_from(program().shared_steps);
+    await_device();  // of a run that was stopped
     note_range();
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
     return !out_of_range_;
@@ -51,11 +52,14 @@ bool Run::execute(const Inputs& inputs) {
 void Run::run_from(int first) {
     const auto& steps = program().steps;
     const Team& team = *team_;
-    std::ranges::fill(row_shifts, 0.0), timings.clear();
+    std::ranges::fill(row_shifts, 0.0), timings.clear(), chosen.clear();
     const int count = int(steps.size());
     for (int at = first, end; at < count && !stopped_; at = end) {
         end = at + 1;
-        if (steps[at].wave > 0 && team.size() > 1 && !inputs_->feed) {
+        if (const int stretch = executable_->codes[at].stretch; stretch >= 0) {
+            end = program().stretches[stretch].last;
+            start_stretch(stretch);
+        } else if (steps[at].wave > 0 && team.size() > 1 && !inputs_->feed) {
             while (end < count && steps[end].wave == steps[at].wave) ++end;
             run_wave(at, end);
         } else if (executable_->codes[at].seconds > CHECK_SECONDS) {
@@ -79,13 +83,30 @@ void Run::poll() {
     const auto now = std::chrono::steady_clock::now();
     if (next_poll_ == decltype(next_poll_){}) next_poll_ = now + POLL_INTERVAL;
     if (now < next_poll_ || stopped_) return;
+    call_out([this] { inputs_->poll(done_ / executable_->seconds); });
+    next_poll_ = std::chrono::steady_clock::now() + POLL_INTERVAL;
+}
+
+// The caller's own code may throw, and its arithmetic says nothing about the run's range.
+void Run::call_out(const std::function<void()>& call) {
     try {
-        inputs_->poll(done_ / executable_->seconds);
+        call();
     } catch (...) {
         if (!stopped_.exchange(true)) failure_ = std::current_exception();
     }
     std::feclearexcept(RANGE_FLAGS);
-    next_poll_ = std::chrono::steady_clock::now() + POLL_INTERVAL;
+}
+
+// A variable with one state needs no choice, and the row variable is at its own state in each row.
+void Run::begin_choosing() {
+    if (!chosen.empty()) return;
+    const Index rows = std::max(Index(row_shifts.size()), Index(1));
+    if (!program().stretches.empty() && rows != program().rows)
+        throw std::invalid_argument("the program decodes another number of rows");
+    for (Index size : program().sizes) chosen.insert(chosen.end(), rows, size == 1 ? 0 : -1);
+    if (!inputs_->feed) return;
+    const auto own = chosen.begin() + inputs_->feed->row_variable * rows;
+    std::iota(own, own + rows, 0);
 }
 
 void Run::run_wave(int first, int last) {
@@ -105,7 +126,7 @@ void Run::run_step(int at, int member, bool shared) {
     const Step& step = program().steps[at];
     const Code& code = executable_->codes[at];
     if (step.op == Op::Choose) {
-        choose(*this, step);
+        return choose(*this, step);
     } else if (step.b >= 0) {
         const Kernel& kernel = instruction_set().kernels[algebra_of(step.op, domain)];
         const bool swapped = code.loops >= 0 && executable_->loops[code.loops].swapped;
@@ -192,8 +213,13 @@ void Run::load(const Step& step, const Code& code) {
     }
     if (domain == Domain::Logarithmic)
         for (Index at = 0; at < entries; ++at) out[at] = out[at] > 0 ? std::log(out[at]) : -INFINITY;
+    scales[step.out] = {0, settled_top(step.out)};
+}
+
+// The largest magnitude in a table that the kernels did not write. Under a modulus, it also reduces the entries.
+double Run::settled_top(int slot) {
     const Kernel& kernel = instruction_set().kernels[algebra_of(Op::SumProduct, domain)];
-    scales[step.out] = {0, kernel.merge(out, nullptr, 0, entries, inputs_->modulus)};
+    return kernel.merge(table(slot), nullptr, 0, Index(program().slots[slot].entries), inputs_->modulus);
 }
 
 void Run::raise(const Step& step) {

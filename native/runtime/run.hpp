@@ -37,22 +37,27 @@ struct Inputs {
     Feed* feed = nullptr;
     bool again = false;                     // the shared steps of an earlier slice still stand
     std::function<void(double done)> poll;  // called a few times a second on the caller's thread; it may throw
+    // These may throw too. The first starts a stretch on the device, with its copies, and the second waits for all.
+    std::function<void(int stretch)> launch{};
+    std::function<void()> wait{};
 
     std::span<const double> source(std::size_t number) const;
 };
 
 class Run {
 public:
-    explicit Run(std::shared_ptr<Executable> executable);
+    // A program that uses the device needs an `arena` that the device can copy from and to.
+    explicit Run(std::shared_ptr<Executable> executable, double* arena = nullptr);
 
     // False if a number left the range of the linear domain, which makes the results void.
     bool execute(const Inputs& inputs);
 
     const Program& program() const { return executable_->program; }
-    double* table(int slot) const { return arena_.data() + program().slots[slot].offset; }
+    double* table(int slot) const { return arena_ + program().slots[slot].offset; }
+    void begin_choosing();
 
     std::vector<int> states;  // of the assigned variables, by variable
-    std::vector<int> chosen;  // by the program's own decoding steps, if it has any
+    std::vector<int> chosen;  // by the program's own decoding steps, if it has any: by variable, and then by row
     std::vector<Scale> scales;
     std::vector<double> row_shifts;  // of the value, in addition to its scale
     Domain domain = Domain::Linear;
@@ -62,15 +67,21 @@ private:
     void run_from(int first);
     void run_step(int at, int member, bool shared);
     void run_wave(int first, int last);
+    void start_stretch(int number);
+    void await_device();
+    void send(int slot);
     void load(const Step& step, const Code& code);
+    double settled_top(int slot);
     void raise(const Step& step);
     double run_tiles(const Kernel& kernel, const Code& code, Operands operands, Index entries, int member, bool shared);
     void scale_rows(const Step& step);
     void note_range();
     void poll();
+    void call_out(const std::function<void()>& call);
 
     std::shared_ptr<Executable> executable_;
-    Memory arena_;
+    Memory memory_;
+    double* arena_;
     std::vector<Memory> scratch_;      // for each member of the team
     std::vector<double> row_factors_;  // in `scale_rows`
 
@@ -80,6 +91,7 @@ private:
     std::atomic<bool> stopped_{false}, out_of_range_{false};
     std::exception_ptr failure_;
     std::chrono::steady_clock::time_point next_poll_;
+    std::pair<int, int> running_;  // the stretches that have been started and not waited for
     double done_ = 0, next_check_ = 0;
 };
 

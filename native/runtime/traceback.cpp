@@ -12,12 +12,9 @@ namespace {
 // The choice that one step leaves open: the states of the variables that it eliminates, given those of its result.
 class Choice {
 public:
-    void open(const Run& run, int traced) {
-        const Step& step = run.program().steps[run.program().traceback[traced]];
-        open(run, step, [&](int variable) { return holds(run.program().slots[step.out].scope, variable); });
-    }
+    void open(const Run& run, int traced) { open(run, run.program().steps[run.program().traceback[traced]]); }
 
-    void open(const Run& run, const Step& step, auto is_given) {
+    void open(const Run& run, const Step& step) {
         const Program& program = run.program();
         a_ = run.table(step.a), b_ = run.table(step.b), logs_ = in_logs(run.domain);
         // The two scales are split evenly, since the first pass may have applied them to either operand.
@@ -29,11 +26,12 @@ public:
         for (Operand operand : {A, B}) {
             Index stride = 1;
             for (int variable : program.slots[operand == A ? step.a : step.b].scope | std::views::reverse) {
-                const bool given = is_given(variable);
+                const bool given = holds(program.slots[step.out].scope, variable);
                 auto& axes = given ? given_ : open_;
                 auto axis = std::ranges::find(axes, variable, &Open::variable);
                 if (axis == axes.end()) {
-                    axis = axes.insert(axis, {variable, int(program.sizes[variable]), {}});
+                    axes.push_back({variable, int(program.sizes[variable]), {}});
+                    axis = axes.end() - 1;
                     if (!given) options *= axis->size;
                 }
                 axis->stride[operand] = stride;
@@ -114,6 +112,12 @@ public:
         for (const Open& axis : open_) states[axis.variable * pitch] = int(option % axis.size), option /= axis.size;
     }
 
+    // `states[variable * pitch + row]` is a variable's state in one of the rows.
+    void take_best(int* states, Index rows, Index pitch) const {
+        for (int* row = states; row != states + rows; ++row)
+            take(std::max<Index>(after(context(row, pitch), {}).number, 0), row, pitch);
+    }
+
     Index options = 1;
 
 private:
@@ -134,7 +138,7 @@ private:
     const double *a_ = nullptr, *b_ = nullptr;
     double scale_a_ = 1, scale_b_ = 1;
     bool logs_ = false;
-    std::vector<Open> given_, open_;
+    ShortList<Open, 8> given_, open_;
 
     static constexpr Index MOST_SCANNED = 128, SCANS_BEFORE_SORTING = 32;
     std::map<Context, int> visits_;
@@ -156,22 +160,21 @@ struct Deviation {
 }  // namespace
 
 void choose(Run& run, const Step& step) {
+    run.begin_choosing();
+    const Index rows = Index(run.chosen.size() / run.states.size());
     Choice choice;
-    run.chosen.resize(run.states.size(), -1);
-    choice.open(run, step, [&](int variable) { return run.chosen[variable] >= 0; });
-    const Index option = choice.after(choice.context(run.chosen.data(), 1), {}).number;
-    choice.take(std::max<Index>(option, 0), run.chosen.data(), 1);
+    choice.open(run, step);
+    choice.take_best(run.chosen.data(), rows, rows);
 }
 
 void best_in_rows(const Run& run, int row_variable, Index rows, std::vector<int>& states) {
-    states.assign(run.program().sizes.size() * rows, -1);
-    std::iota(states.begin() + row_variable * rows, states.begin() + (row_variable + 1) * rows, 0);
+    const Index pitch = run.program().sizes[row_variable];
+    if (states = run.chosen; !states.empty()) return;
+    states.assign(run.program().sizes.size() * pitch, -1);
+    std::iota(states.begin() + row_variable * pitch, states.begin() + (row_variable + 1) * pitch, 0);
     Choice choice;
-    for (int traced = int(run.program().traceback.size()) - 1; traced >= 0; --traced) {
-        choice.open(run, traced);
-        for (int* row = states.data(); row != states.data() + rows; ++row)
-            choice.take(std::max<Index>(choice.after(choice.context(row, rows), {}).number, 0), row, rows);
-    }
+    for (int traced = int(run.program().traceback.size()) - 1; traced >= 0; --traced)
+        choice.open(run, traced), choice.take_best(states.data(), rows, pitch);
 }
 
 Ranked best_assignments(const Run& run, Index count, const std::function<void()>& poll) {

@@ -29,10 +29,10 @@ private:
     bool begun_ = false;
 };
 
-// The best assignment in each of the first `rows` states of a kept variable: `states[variable * rows + row]`.
+// The best assignment in each of the first `rows` states of a kept variable: `states[variable * its size + row]`.
 void best_in_rows(const Run& run, int row_variable, Index rows, std::vector<int>& states);
 
-// Runs one decoding step: the variables that are not yet chosen get their best states, given those that are.
+// Runs one decoding step: the variables that its result lacks get their best states, given the others.
 void choose(Run& run, const Step& step);
 
 // Independent draws in proportion to the value, one row for each variable and one column for each draw.

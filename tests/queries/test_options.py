@@ -3,6 +3,7 @@
 import itertools
 from concurrent.futures import Future
 
+import gpus
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,6 +53,7 @@ QUERIES = {
 }
 TIGHT = {"memory": 6000, "parameters": Parameters(search=False)}
 HOLDS_EVERY_MESSAGE, RUNS_HERE = {"eliminate"}, {"eliminate", "solutions"}
+STAYS_ON_THE_CPU = {"eliminate", "meu", "sample", "solutions"}
 
 every_task = pytest.mark.parametrize("task", QUERIES)
 
@@ -130,7 +132,13 @@ def test_client(task):
 
 
 @every_task
-@pytest.mark.parametrize("option", [{"device": "cuda"}, {"i_bound": 4}, {"threads": 0}], ids=str)
+def test_device(task, gpu):
+    assert agrees(task, device="cuda", parameters=gpus.EVERY_STEP)
+    assert bool(gpu.stretches) == (task not in STAYS_ON_THE_CPU)
+
+
+@every_task
+@pytest.mark.parametrize("option", [{"device": "tpu"}, {"i_bound": 4}, {"threads": 0}], ids=str)
 def test_what_cannot_apply_is_refused(task, option):
     with pytest.raises(bw.QueryError):
         QUERIES[task][1](**option)

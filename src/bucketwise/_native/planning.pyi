@@ -31,6 +31,11 @@ class Op(Enum):
     POWER = 6
     CHOOSE = 7
 
+class Placement:
+    """The rules by which steps go to a GPU, and their cost there. engine/devices.py fills it in."""
+
+    def __init__(self, **figures: float) -> None: ...
+
 class Program:
     """Flat steps on numbered tables, called slots, that share one arena."""
 
@@ -40,10 +45,16 @@ class Program:
     def outputs(self) -> list[int]: ...
     @property
     def peak_bytes(self) -> float: ...
+    @property
+    def device_bytes(self) -> float:
+        """The part of `peak_bytes` that is on a GPU. It is 0 if no step runs there."""
     def __len__(self) -> int: ...
     def scope(self, slot: int, /) -> list[int]: ...
     def cost(self, shared: bool) -> tuple[float, float, float]:
-        """Operations, and seconds in serial and in parallel steps: of what all slices share, or of the rest."""
+        """Operations, and seconds in serial and in parallel steps: of what all slices share, or of the rest.
+
+        A GPU's time counts as serial.
+        """
     def steps(self) -> list[tuple[Op, int, int, int]]:
         """The operation, operands and result of each step. A load's first operand is the number of its source."""
 
@@ -65,12 +76,18 @@ class Builder:
         """
     def scope(self, slot: int, /) -> list[int]: ...
     def finish(
-        self, outputs: Sequence[int], traced: Sequence[Op] = ..., sliced: Sequence[int] = ..., hold_loads: bool = False
+        self,
+        outputs: Sequence[int],
+        traced: Sequence[Op] = ...,
+        sliced: Sequence[int] = ...,
+        hold_loads: bool = False,
+        placement: Placement | None = None,
     ) -> Program:
         """The steps that `outputs` need. `traced` steps keep their operands, so that assignments can be read back.
 
         What does not depend on the `sliced` variables comes first, and runs once for all slices.
-        With `hold_loads`, that includes tables that are only loaded. This uses up the builder.
+        With `hold_loads`, that includes tables that are only loaded. With a `placement`, the large steps go to a GPU,
+        and none may be traced. This uses up the builder.
         """
 
 def choose_cutset(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum
+from typing import Protocol
 
 from bucketwise._native.batches import Feed
 from bucketwise._native.planning import Program, Sources
@@ -15,6 +16,9 @@ class Domain(Enum):
     ADDITIVE = 2  # the sources are logarithms already; integers stay exact below 2^53
     MODULAR = 3  # the sources are integers, taken modulo a prime from 2^10 to 2^22
 
+OVERREAD_BYTES: int
+"""How far past the end of an arena the kernels may read."""
+
 def require_room_for_thread() -> None:
     """Raises `MemoryError` if a cap on the address space leaves no room. Starting a thread could then abort."""
 
@@ -24,10 +28,17 @@ def allocate_exception_state() -> None:
 def instructions() -> str:
     """The vector instructions in use: "avx512", "avx2" or "portable"."""
 
+class Launcher(Protocol):
+    def launch(self, domain: Domain, modulus: float, stretch: int, /) -> None:
+        """Start a stretch of the program on the GPU, with its copies to and fro."""
+    def wait(self) -> None:
+        """Return when all that was started has ended."""
+
 class Run:
     """The arena of a program, and after `execute` its results. One thread at a time may use it."""
 
-    def __init__(self, program: Program, /) -> None: ...
+    def __init__(self, program: Program, arena: Table = ...) -> None:
+        """A program that uses a GPU needs an `arena` that the GPU can copy from and to."""
     def execute(
         self,
         tables: Sources,
@@ -39,11 +50,13 @@ class Run:
         modulus: float = 0,
         feed: Feed | None = None,
         again: bool = False,
+        device: Launcher | None = None,
     ) -> bool:
         """Run without the GIL. False if a number left the range of the linear domain, which voids the results.
 
         The two lists of tables are numbered as one. `states` adds to those of earlier calls. A `feed` has the program
-        run once for each of its blocks of rows. `again` skips the steps that all slices share.
+        run once for each of its blocks of rows. `again` skips the steps that all slices share. A program with steps on
+        a GPU needs a `device`.
         """
     @property
     def domain(self) -> Domain: ...

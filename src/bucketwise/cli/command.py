@@ -152,7 +152,7 @@ def engine_arguments(parser: ArgumentParser) -> None:
     )
     group.add_argument("--threads", type=int, metavar="N", help="(default: one for each core)")
     group.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster to run slices and subproblems on")
-    group.add_argument("--device", help="only cpu")
+    group.add_argument("--device", help="cpu (the default), or cuda to run the large steps on an NVIDIA GPU")
 
 
 # What a question about costs or constraints takes, and what one about a network or a diagram takes.

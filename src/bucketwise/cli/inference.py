@@ -113,6 +113,7 @@ def plan(request: Request) -> Reply:
         ("operations", count_text(cost.operations)),
         ("estimated time", seconds_text(cost.estimated_seconds)),
         ("slices", count_text(cost.slices)),
+        *([("large steps on", cost.device)] if cost.device else []),
         ("within the limits", ("yes" if cost.fits else "no") + search * cost.needs_search),
     ]
     return Reply(lambda: asdict(cost), lambda: [Sheet(("induced width", str(cost.induced_width)), rows, len(rows))])

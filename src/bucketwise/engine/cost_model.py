@@ -28,6 +28,17 @@ class CostModel:
     # The time of a large step with these instructions, against the model of it.
     slowness: ClassVar = {"avx512": 0.85, "avx2": 1.3, "portable": 2.6}
 
+    # A GPU
+    wave: float = 5e-6  # of steps that run side by side: learning that they may begin, and their first reads
+    matrix_call: float = 100e-6
+    round_trip: float = 25e-6  # starting a stretch of steps, and learning that it has ended
+    copied_entry: float = 0.4e-9  # on its way to or from the GPU
+    serial_term: float = 50e-9  # of a sum that one of its threads makes alone
+    core_bandwidth: float = 3e10  # bytes in a second on one core, to compare with a GPU's peak figure
+    core_products: float = 1e11  # likewise, products in a second
+    device_bandwidth_used: float = 0.4  # the fractions of its peak figures that a large step reaches
+    device_products_used: float = 0.15
+
     # The array executor
     array_step: float = 20e-6
     array_number: float = 3e-9  # an operation on machine numbers

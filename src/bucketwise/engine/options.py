@@ -13,9 +13,11 @@ from typing import Any, TypedDict
 from bucketwise.algebra.names import listing, suggestion
 from bucketwise.algebra.variables import Name
 from bucketwise.engine.budget import WALL_CLOCK, Budget
+from bucketwise.engine.devices import Device, cuda_device
 from bucketwise.engine.machine import usable_cores, usable_memory
 from bucketwise.engine.ordering.heuristics import HEURISTICS
 from bucketwise.engine.parameters import DEFAULTS, Parameters
+from bucketwise.engine.problems.problem import Question
 from bucketwise.errors import QueryError
 from bucketwise.models.base import Model
 from bucketwise.models.factor_graph import Scope
@@ -30,12 +32,13 @@ class Options(TypedDict, total=False):
     Attributes:
         order: A heuristic's name, or the variables, first eliminated first. It turns off simplification and search.
         textbook_order: The variables, last eliminated first.
-        memory: For working tables: bytes, or text such as "128M". By default, half of what the process may use.
+        memory: For working tables: bytes, or text such as "128M". By default, half of what the process may use,
+            and on a GPU most of what is free there.
         time_limit: Seconds for the whole query. By default a forecast over an hour is refused, and a search has 60 s.
         threads: By default, one for each core.
         progress: Whether to show a bar, or a function of the fraction done.
         client: A `distributed.Client` to run slices and subproblems on.
-        device: Only "cpu".
+        device: "cpu", or "cuda" to run the large steps on an NVIDIA GPU.
     """
 
     order: str | Iterable[Name] | None
@@ -59,6 +62,20 @@ class Settings:
     client: Any = None
     workers: int = 1  # how many slices can run at once on the client's cluster
     parameters: Parameters = DEFAULTS
+    device: Device | None = None
+
+    @property
+    def speedup(self) -> float:
+        """Of a wide elimination against one core's. Planning is worth that much less."""
+        return self.device.speedup if self.device else 1.0
+
+    def memory_for(self, on_device: object) -> float:
+        """The limit on a program. One that uses the GPU has the GPU's."""
+        return self.device.memory if self.device and on_device else self.budget.memory
+
+    def for_question(self, question: Question) -> Settings:
+        """Without the GPU, if that cannot run the question's program."""
+        return self if self.device is None or question.suits_device else replace(self, device=None)
 
     def within(self, **limits: float) -> Settings:
         """With a `Budget.part` of the budget."""
@@ -89,8 +106,6 @@ def resolve_options(model: Model, options: Options) -> Settings:
     for name in options.keys() - Options.__annotations__ - {"parameters", "clock"}:
         known = list(Options.__annotations__)
         raise QueryError(f"there is no option {name!r}.{suggestion(name, known)} The options are {listing(known)}.")
-    if options.get("device") not in (None, "cpu"):
-        raise QueryError(f"the device {options['device']!r} is not supported: this version runs on 'cpu' only")
     memory, seconds, threads = options.get("memory"), options.get("time_limit"), options.get("threads")
     if seconds is not None and not (isinstance(seconds, Real) and seconds > 0):
         raise QueryError(f"the time limit must be a number of seconds above 0, not {seconds!r}")
@@ -99,6 +114,7 @@ def resolve_options(model: Model, options: Options) -> Settings:
     progress, client = options.get("progress"), options.get("client")
     if not (progress in (None, True, False) or callable(progress)):
         raise QueryError(f"progress is True, False or a function of the fraction done, not {progress!r}")
+    device = _device(options)  # before the clock starts, since CUDA is slow to do so
     private: Mapping[str, Any] = options
     parameters, (usual_memory, usual_threads) = private.get("parameters", DEFAULTS), _machine()
     budget = Budget(
@@ -109,7 +125,19 @@ def resolve_options(model: Model, options: Options) -> Settings:
     )
     threads = usual_threads if threads is None else min(int(threads), MOST_THREADS)
     workers = 1 if client is None else _workers(client)
-    return Settings(_order(model, options), budget, threads, progress, client, workers, parameters)
+    return Settings(_order(model, options), budget, threads, progress, client, workers, parameters, device)
+
+
+def _device(options: Options) -> Device | None:
+    name, memory = options.get("device"), options.get("memory")
+    if name in (None, "cpu"):
+        return None
+    if name != "cuda":
+        raise QueryError(f"the device is 'cpu' or 'cuda', not {name!r}")
+    if options.get("client") is not None:
+        raise QueryError("a query runs on a GPU or on a cluster; leave out --device or --scheduler")
+    device = cuda_device()
+    return device if memory is None else device._replace(memory=min(device.memory, parse_bytes(memory)))
 
 
 def refuse_client(settings: Settings, what: str) -> None:

@@ -75,6 +75,17 @@ class Parameters(NamedTuple):
     reslicing_share: float = 0.2  # of their time
     reslicing_order_share: float = 0.25  # of the work for one more choice, for its order
 
+    # Planning: which steps go to a GPU, and in which form.
+    least_device_step: float = 4e-6  # a step that one core runs faster is not worth a launch
+    least_device_total: float = 100e-6  # and all such steps together must be worth the copies; 0 forces a GPU
+    least_near_step: float = 0.5e-6  # but such a step goes along if it is near a large one,
+    longest_bridge: int = 6  # which is within this many steps. So many tiny ones go along to save a trip to the CPU.
+    device_overlap: float = 40e-6  # after this much work on small steps, the CPU starts the GPU on what is ready
+    wanted_results: float = 1 << 19  # a step with fewer results leaves the card idle, and so is made in two
+    most_thread_terms: float = 64  # if each result merges more terms than this
+    most_early_results: float = 1 << 22  # a step with more results waits for the large ones before it, to save memory
+    matrix_gain: float = 1.2  # a sum of products is copied into matrices if that is this many times quicker
+
     # Branch and bound, with the local search that finds its incumbents (native/search/).
     search_step: float = 1e-3  # between two choices among the root, the tree and local search
     single_thread_steps: float = 10  # one thread takes these first, so that easy problems always get the same answer

@@ -65,7 +65,7 @@ class Prepared:
             self._plan.forecast if self._plan else plan(model, task, stand_in, variables=self._variables, **general)
         )
         if not (self.forecast.fits or self.forecast.needs_search or self._depends_on_states()):
-            raise Refusal(self.forecast).error(self._settings.budget)
+            raise Refusal(self.forecast).error(self._settings)
 
     def _depends_on_states(self) -> bool:
         """Whether zeros may make a call with some observed states far cheaper than the forecast."""

@@ -16,7 +16,7 @@ from bucketwise.engine.execution.batches import forecast_cases
 from bucketwise.engine.options import Options
 from bucketwise.engine.parameters import DEFAULTS
 from bucketwise.engine.planning.batches import Cases
-from bucketwise.engine.planning.forecast import Forecast, in_turn
+from bucketwise.engine.planning.forecast import Forecast, in_turn, overflow
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import GAP, CaseReader
 from bucketwise.formats.cases.files import coded_columns, open_cases
@@ -63,7 +63,7 @@ def rows_forecast(
         readable = (Cases(reader.variables, states[:, states.min(axis=0) >= GAP]) for states in parts)
         costs = [forecast_cases(query.plain.problem, each, query.settings) for each in readable]
     total = in_turn(costs, query.settings)
-    fits = total.fits or (options.get("time_limit") is None and total.peak_bytes <= query.settings.budget.memory)
+    fits = total.fits or (options.get("time_limit") is None and overflow(total, query.settings) <= 1)
     return replace(total, slices=max(cost.slices for cost in costs), fits=fits)
 
 

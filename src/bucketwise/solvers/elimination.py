@@ -43,9 +43,13 @@ class Elimination(Solver[SharedProblem]):
         if shared.draft.is_rough:
             return COSTS.planned_table * len(shared.draft.reduced.scopes)
         if not self._is_planned():
-            seconds = draft_seconds(shared.problem.question, shared.draft)
+            seconds = draft_seconds(shared.problem.question, shared.draft, self.settings)
             return seconds if seconds <= self.order_gain * budget.limit else inf
-        seconds = self._residues if self._rounded is not None else draft_seconds(shared.problem.question, shared.draft)
+        seconds = (
+            self._residues
+            if self._rounded is not None
+            else draft_seconds(shared.problem.question, shared.draft, self.settings)
+        )
         fits = seconds <= budget.limit and self.parameters.forecast_margin * seconds <= budget.seconds_left
         return seconds if fits else inf
 

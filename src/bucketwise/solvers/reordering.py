@@ -58,7 +58,7 @@ class Reordering(Solver[SharedProblem]):
     def forecast(self) -> float:
         """Infinite if even a far better order would be out of reach, or if this search has cost as much as the run."""
         shared, parameters = self.shared, self.parameters
-        seconds = draft_seconds(shared.problem.question, shared.draft)
+        seconds = draft_seconds(shared.problem.question, shared.draft, self.settings)
         reach = parameters.most_order_gain * min(self.budget.limit, 100 * shared.settings.budget.spent)
         if shared.draft.plan or shared.draft.is_rough or shared.refusal or not self.budget.spent <= seconds <= reach:
             return inf

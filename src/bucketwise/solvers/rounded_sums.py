@@ -69,7 +69,7 @@ class RoundedSums(StepwiseSolver[SharedProblem]):
             for chain in chains:
                 chain.add_tables(relaxed.findings)
             draft = drafted(relaxed, self.settings)
-            yield draft_seconds(question, draft) / self.parameters.rounded_order_gain
+            yield draft_seconds(question, draft, self.settings) / self.parameters.rounded_order_gain
             if isinstance(plan := completed(relaxed, draft, self.settings), Refusal):
                 return
             listing = COSTS.listed_state * longer.best * len(plan.reduced.sizes)

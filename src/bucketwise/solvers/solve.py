@@ -90,7 +90,7 @@ def _schedule(shared: SharedProblem, interval: Callable[[Bracket[States]], Any] 
     if shared.answer is not None:
         return
     if last := scheduler.final or (solvers[0] if len(solvers) == 1 else None):
-        error = shared.refusal.error(shared.settings.budget) if shared.refusal else last.failure or OutOfTime()
+        error = shared.refusal.error(shared.settings) if shared.refusal else last.failure or OutOfTime()
     else:
         error = _stopped(shared, solvers[0].failure)
     error.interval = interval and interval(shared.bracket)
@@ -108,7 +108,9 @@ def quick_plan(problem: Problem, settings: Settings, plan: Plan | None = None) -
     if _is_for_search(problem, reduced, settings):
         return unordered(reduced)
     draft = drafted(problem, settings, reduced)
-    if draft_seconds(question, draft) > most or isinstance(found := completed(problem, draft, settings), Refusal):
+    if draft_seconds(question, draft, settings) > most:
+        return draft
+    if isinstance(found := completed(problem, draft, settings), Refusal):
         return draft
     return found if runs == 1 or runs * found.forecast.estimated_seconds <= most else draft._replace(plan=found)
 
@@ -229,8 +231,9 @@ def _stopped(shared: SharedProblem, failure: TooLarge | None) -> TooLarge:
     text = f"a search reached {shared.describe(shared.bracket)}, with {cause}."
     if draft.order.work == inf:
         return TooLarge(text)
+    memory = shared.settings.memory_for(cost.device)
     text += (
         f" Elimination would need about {bytes_text(cost.peak_bytes)} and {seconds_text(cost.estimated_seconds)} "
-        f"(induced width {cost.induced_width}); the memory limit is {bytes_text(budget.memory)}."
+        f"(induced width {cost.induced_width}); the memory limit is {bytes_text(memory)}."
     )
     return TooLarge(text, replace(cost, fits=False))

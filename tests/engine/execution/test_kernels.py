@@ -4,12 +4,16 @@ import math
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import gpus
 import numpy as np
 import pytest
 
 from bucketwise._native import planning, runtime
 from bucketwise.algebra.factors import align
+from bucketwise.engine.devices import cuda_device, placement
+from bucketwise.engine.execution.native import NativeExecutor
 
 Op, Domain = planning.Op, runtime.Domain
 PRIME = 4194301
@@ -34,13 +38,16 @@ def random_step(rng, eliminates):
     return sizes, *scopes
 
 
-def run_step(op, domain, sizes, scopes, tables, threads):
+def run_step(op, domain, sizes, scopes, tables, threads, placed=None):
     builder = planning.Builder(sizes)
     a, b = (builder.load(n, scope, scope) for n, scope in enumerate(scopes[:2]))
     out = builder.step(op, a, b, scopes[2])
-    run = runtime.Run(builder.finish([out]))
-    assert run.execute(planning.Sources(tables), [], {}, domain, threads, modulus=PRIME * (domain is Domain.MODULAR))
-    stored, shift = run.table(out)
+    program = builder.finish([out], placement=placed)
+    assert bool(program.device_bytes) == bool(placed)
+    executor = NativeExecutor(program, threads, domain, PRIME * (domain is Domain.MODULAR))
+    executor.run(SimpleNamespace(sources=planning.Sources(tables)), [], {})
+    assert executor.results.domain is domain
+    stored, shift = executor.table(out)
     return np.exp(stored + shift) if domain is Domain.LOGARITHMIC else np.ldexp(stored, int(shift))
 
 
@@ -59,6 +66,23 @@ CASES = [(op, domain) for op in RULES for domain in (Domain.LINEAR, Domain.LOGAR
 
 @pytest.mark.parametrize(("op", "domain"), [*CASES, (Op.SUM_PRODUCT, Domain.MODULAR)])
 def test_a_step_equals_numpy(op, domain):
+    check_steps(op, domain, lambda rng: None)
+
+
+@pytest.mark.parametrize(("op", "domain"), [*CASES[:4], (Op.SUM_PRODUCT, Domain.MODULAR)])
+def test_a_step_on_the_gpu_equals_numpy(op, domain, gpu):
+    def placed(rng):
+        placing = gpus.EVERY_STEP._replace(
+            wanted_results=2 ** rng.uniform(0, 20),
+            most_thread_terms=2 ** rng.uniform(1, 12),
+            matrix_gain=rng.choice([0, 1, 1]),
+        )
+        return placement(cuda_device(), placing, 1, True)
+
+    check_steps(op, domain, placed)
+
+
+def check_steps(op, domain, placed):
     rng = np.random.default_rng([op.value, domain.value])
     combine, merge = RULES[op]
     for _ in range(int(os.environ.get("KERNEL_STEPS", 150 if op is Op.SUM_PRODUCT else 50))):
@@ -73,7 +97,9 @@ def test_a_step_equals_numpy(op, domain):
         terms = combine(*(align(table, scope, every) for table, scope in zip(tables, scopes, strict=False)))
         terms = terms % PRIME if domain is Domain.MODULAR else terms
         expected = np.broadcast_to(merge(terms, axis=tuple(range(len(scopes[2]), len(every)))), shapes[2])
-        found = run_step(op, domain, sizes, scopes, [t.astype(float) for t in tables], int(rng.integers(1, 4)))
+        found = run_step(
+            op, domain, sizes, scopes, [t.astype(float) for t in tables], int(rng.integers(1, 4)), placed(rng)
+        )
         if domain is Domain.MODULAR:
             assert np.array_equal(found, expected % PRIME), (sizes, scopes)
         else:
@@ -85,7 +111,7 @@ def test_narrower_instructions_agree(instructions):
     if runtime.instructions() in (instructions, "portable"):
         pytest.skip("this processor has nothing wider")
     settings = {"BUCKETWISE_INSTRUCTIONS": instructions, "KERNEL_STEPS": "40"}
-    line = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "not narrower"]
+    line = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "not narrower and not gpu"]
     result = subprocess.run(line, env=os.environ | settings, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
 

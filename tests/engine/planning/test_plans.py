@@ -88,7 +88,8 @@ def test_the_cache_is_bounded():
         ({"order": ["A", "B"]}, "leaves out"),
         ({"order": ["A", "A"]}, "twice"),
         ({"order": "min-fill", "textbook_order": ["A"]}, "not both"),
-        ({"device": "cuda"}, "'cpu' only"),
+        ({"device": "gpu"}, "'cpu' or 'cuda'"),
+        ({"device": "cuda", "client": "localhost"}, "a GPU or on a cluster"),
         ({"client": "localhost"}, "Client"),
     ],
 )

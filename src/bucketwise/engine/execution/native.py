@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from bucketwise._native.batches import Feed
 from bucketwise._native.planning import Program
@@ -12,6 +13,9 @@ from bucketwise.engine.execution.progress import Report
 from bucketwise.engine.options import Settings
 from bucketwise.engine.problems.problem import Arithmetic, Question
 from bucketwise.models.factor_graph import FactorGraph
+
+if TYPE_CHECKING:
+    from bucketwise.engine.execution.cuda import CudaArenas
 
 LINEAR, LOGARITHMIC, ADDITIVE, MODULAR = Domain.LINEAR, Domain.LOGARITHMIC, Domain.ADDITIVE, Domain.MODULAR
 
@@ -25,13 +29,22 @@ def first_domain(question: Question, settings: Settings) -> Domain:
 
 
 class NativeExecutor:
-    """An `Executor`. `results` reads the outputs of its last run, and the assignments that they lead to."""
+    """An `Executor`. `results` reads the outputs of its last run, and the assignments that they lead to.
 
-    __slots__ = ("_has_run", "domain", "modulus", "results", "threads")
+    The steps that the program has on a GPU go to `gpu`.
+    """
+
+    __slots__ = ("_has_run", "domain", "gpu", "modulus", "results", "threads")
 
     def __init__(self, program: Program, threads: int, domain: Domain = LINEAR, modulus: int = 0) -> None:
         """With a `modulus`, the outputs are residues."""
-        self.results, self.threads, self.modulus = Run(program), threads, modulus
+        self.gpu: CudaArenas | None = None
+        if program.device_bytes:
+            from bucketwise.engine.execution import cuda
+
+            self.gpu = cuda.CudaArenas(program)
+        self.results = Run(program, self.gpu.host) if self.gpu else Run(program)
+        self.threads, self.modulus = threads, modulus
         self.domain = MODULAR if modulus else domain
         self._has_run = False
 
@@ -64,6 +77,7 @@ class NativeExecutor:
             self.modulus,
             feed,
             again,
+            self.gpu,
         ):
             domain, again = LOGARITHMIC, False
         self._has_run = True

@@ -30,7 +30,7 @@ def most_runs(problem: Problem, plan: Plan | None = None) -> float:
 
 def whole_seconds(plan: Plan, bits: float) -> float:
     """Of one run in long integers, for a value of so many bits."""
-    if plan.parts or plan.cutset:
+    if plan.parts or plan.cutset or plan.forecast.device:
         return inf
     return COSTS.whole_step * len(plan.program) + plan.forecast.operations * (
         COSTS.whole_product + COSTS.whole_bit * bits

@@ -223,7 +223,8 @@ class SliceTree:
         building = buckets * len(plan.cutset) * COSTS.mini_bucket
         if problem.question.best != 1 or self._seconds({}) < self.worth_testing * building:
             return None
-        room = min(settings.budget.memory - plan.program.peak_bytes, plan.program.peak_bytes / 10)
+        size = plan.program.peak_bytes
+        room = min(settings.memory_for(plan.forecast.device) - size, size / 10, settings.budget.memory)
         entries = min(room / 100, self.slice_seconds / (self.worth_testing * buckets * COSTS.mini_bucket_entry))
         limits = MiniBuckets(entries=entries)
         return MiniBucketBound(problem, plan.reduced, plan.order.order, limits, settings.within(memory=room))

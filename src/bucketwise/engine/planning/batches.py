@@ -7,6 +7,7 @@ as it goes, so no plan depends on the observed states or on the model's numbers.
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from math import ceil, inf
 from typing import NamedTuple
@@ -33,6 +34,8 @@ GAP = -1
 # Odd numbers of cache lines, so that the rows of a table fall into different sets of the cache.
 BLOCK_LENGTHS = (1, 8, 24, 56, 120, 248, 504, 1016)
 CACHE_BYTES, OUTER_CACHE_BYTES = 5 << 19, 24 << 20
+# On a GPU, a block of this size is long against its launches. While it runs, other threads load the next blocks.
+DEVICE_BLOCK_BYTES, DEVICE_WORKERS = 256 << 20, 4
 # With less work in a row, the time goes to the number of steps, which no order changes.
 LEAST_SEARCHED_WORK = 2e4
 SAMPLED_CASES = 3
@@ -108,23 +111,24 @@ class _Ordered:
 
     reduced: ReducedProblem  # for one row
     order: Candidate
-    plans: dict[int, Plan] = field(default_factory=dict)  # by the length of a block
+    plans: dict[Hashable, Plan] = field(default_factory=dict)  # by the length of a block, and where it runs
     searched_for: int = 0  # how many rows the order was searched for
 
     def plan(self, problem: Problem, length: int, settings: Settings) -> Plan:
-        plans = self.plans
-        if length not in plans:
+        device = settings.device and settings.device._replace(memory=inf)
+        plans, key = self.plans, (length, device and settings.parameters)
+        if key not in plans:
             reduced, row = self.reduced, len(self.reduced.sizes) - 1
             if length > 1:
                 reduced = replace(
                     reduced, sizes=[*reduced.sizes[:row], length], levels=[*reduced.levels[:row], KEPT], keep=(row,)
                 )
             # A block is never sliced, and blocks run side by side, each on one thread.
-            unsliced = replace(settings.within(memory=inf, limit=inf), threads=1, client=None, workers=1)
+            unsliced = replace(settings.within(memory=inf, limit=inf), threads=1, client=None, workers=1, device=device)
             # A message passes through the rows one by one, so what no row changes is computed once for them all.
             question = problem.question._replace(repeated=bool(problem.question.keep))
-            plans[length] = granted(planner.compile_plan(question, reduced, self.order, unsliced), settings)
-        return plans[length]
+            plans[key] = granted(planner.compile_plan(question, reduced, self.order, unsliced), settings)
+        return plans[key]
 
 
 _ordered: Cache[_Ordered] = Cache()
@@ -136,25 +140,40 @@ def plan_batch(problem: Problem, cases: Cases, settings: Settings) -> Plan | Non
     if ordered.order.work > HOPELESS_WORK or _singly_is_cheaper(problem, cases, ordered, settings):
         return None
     plan = plan_blocks(problem, cases, settings)
-    fits = (
-        plan.program.peak_bytes <= settings.budget.memory and plan.forecast.estimated_seconds <= settings.budget.limit
-    )
-    return plan if fits or block_length(plan) > 1 else None
+    return plan if block_length(plan) > 1 or blocks_forecast(plan, 1, settings).fits else None
 
 
 def plan_blocks(problem: Problem, cases: Cases, settings: Settings, longest: int = BLOCK_LENGTHS[-1]) -> Plan:
-    """The plan for the longest blocks that suit the cache and the memory limit, or else for single rows."""
+    """The plan for blocks of these cases. They go to a GPU only where that is faster than all the threads."""
+    settings = settings.for_question(problem.question)
     ordered = _ordered_for(problem, cases, settings)
     if ordered.order.work > LEAST_SEARCHED_WORK and cases.rows > 8 * ordered.searched_for:
-        better = improved(ordered.reduced.graph(), ordered.order, settings, cases.rows / settings.threads / 2)
+        passes = cases.rows / max(settings.threads, settings.speedup) / 2
+        better = improved(ordered.reduced.graph(), ordered.order, settings, passes)
         ordered.order, ordered.plans, ordered.searched_for = better, {}, cases.rows
+    longest = min(longest, 2 * cases.rows - 1)
+    plan = _longest_blocks(problem, ordered, replace(settings, device=None) if settings.device else settings, longest)
+    if not (settings.device and (rival := _longest_blocks(problem, ordered, settings, longest)).forecast.device):
+        return plan
 
+    def slowness(plan: Plan) -> tuple[bool, float]:
+        one, whole = (blocks_forecast(plan, rows, settings) for rows in (1, cases.rows))
+        return not one.fits, whole.estimated_seconds
+
+    return min(plan, rival, key=slowness) if settings.parameters.least_device_total else rival
+
+
+def _longest_blocks(problem: Problem, ordered: _Ordered, settings: Settings, longest: int) -> Plan:
+    """The longest that suit the cache and the memory limit, or else single rows."""
     single = ordered.plan(problem, 1, settings)
-    row_bytes, room = single.program.peak_bytes, settings.budget.memory / settings.threads
+    row_bytes, room = (
+        single.program.peak_bytes,
+        settings.memory_for(settings.device) / _most_workers(settings, settings.device),
+    )
     for length in reversed(BLOCK_LENGTHS[1:]):
         # A short block gains more from its full vectors and its fewer steps than it loses in the outer cache.
-        cache_bytes = CACHE_BYTES if length > 24 else OUTER_CACHE_BYTES
-        if length <= longest and length < 2 * cases.rows and length * row_bytes <= min(cache_bytes, room):
+        cache_bytes = DEVICE_BLOCK_BYTES if settings.device else CACHE_BYTES if length > 24 else OUTER_CACHE_BYTES
+        if length <= longest and length * row_bytes <= min(cache_bytes, room):
             plan = ordered.plan(problem, length, settings)
             if plan.program.peak_bytes <= room:
                 return plan
@@ -170,23 +189,30 @@ def workers_for(plan: Plan, settings: Settings) -> int:
     """How many blocks run at once."""
     if settings.client is not None:
         return settings.workers
-    return int(max(1, min(settings.threads, settings.budget.memory / max(plan.program.peak_bytes, 1))))
+    device, size = plan.forecast.device, max(plan.program.peak_bytes, 1)
+    return int(max(1, min(_most_workers(settings, device), settings.memory_for(device) / size)))
+
+
+def _most_workers(settings: Settings, on_device: object) -> int:
+    return min(settings.threads, DEVICE_WORKERS) if on_device else settings.threads
 
 
 def blocks_forecast(plan: Plan, rows: int, settings: Settings) -> Forecast:
     blocks = ceil(rows / block_length(plan))
     workers = max(1, min(blocks, workers_for(plan, settings)))
     size = plan.forecast.peak_bytes * (workers if settings.client is None else 1)
-    seconds = plan.forecast.estimated_seconds + block_seconds(plan) * max(blocks / workers - 1, 0)
-    fits = size <= settings.budget.memory and seconds <= settings.budget.limit
-    return Forecast(plan.forecast.induced_width, size, plan.forecast.operations * blocks, seconds, fits=fits)
+    cost = plan.forecast
+    rounds = blocks if cost.device else blocks / workers  # the workers take turns on a GPU
+    seconds = cost.estimated_seconds + block_seconds(plan) * max(rounds - 1, 0)
+    fits = size <= settings.memory_for(cost.device) and seconds <= settings.budget.limit
+    return replace(cost, peak_bytes=size, operations=cost.operations * blocks, estimated_seconds=seconds, fits=fits)
 
 
 def require_room(plan: Plan, rows: int, settings: Settings) -> None:
     """Refuse blocks that do not fit. The default time limit is for one block, since a table may have any length."""
     cost = blocks_forecast(plan, rows if settings.budget.has_deadline else 1, settings)
     if not cost.fits:
-        raise Refusal(cost).error(settings.budget)
+        raise Refusal(cost).error(settings)
 
 
 def row_seconds(problem: Problem, cases: Cases, settings: Settings) -> float:

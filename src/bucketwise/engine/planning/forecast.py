@@ -10,7 +10,6 @@ import numpy as np
 
 from bucketwise._native.planning import Program
 from bucketwise._native.runtime import instructions
-from bucketwise.engine.budget import Budget
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Settings
 from bucketwise.errors import TooLarge
@@ -37,6 +36,7 @@ class Forecast:
         slices: How many times a program runs, each time with other states of the variables that are conditioned on.
         fits: Whether all that is within the memory limit and the time limit.
         needs_search: Elimination alone will not do, but a search may prove the answer. A search has no forecast.
+        device: The name of the GPU that runs the large steps, or None if all run on the CPU.
     """
 
     induced_width: int
@@ -46,12 +46,14 @@ class Forecast:
     slices: int = 1
     fits: bool = True
     needs_search: bool = False
+    device: str | None = None
 
     def __str__(self) -> str:
         sliced = f" in {count_text(self.slices)} slices" if self.slices > 1 else ""
+        where = f" on the {self.device}" if self.device else ""
         return (
             f"induced width {self.induced_width}, {bytes_text(self.peak_bytes)}, "
-            f"{count_text(self.operations)} operations{sliced}, about {seconds_text(self.estimated_seconds)}"
+            f"{count_text(self.operations)} operations{sliced}, about {seconds_text(self.estimated_seconds)}{where}"
         ) + ("; it needs search" if self.needs_search else "")
 
 
@@ -60,14 +62,15 @@ def forecast(
 ) -> Forecast:
     """The cost of running all slices of a program, `runs` times over, with `held` bytes beside its arena."""
     size = program.peak_bytes + held
-    operations, seconds = 0.0, size * COSTS.fresh_byte + len(program) * COSTS.prepared_step
+    operations, seconds = 0.0, (size - program.device_bytes) * COSTS.fresh_byte + len(program) * COSTS.prepared_step
     remote = settings.client is not None and slices > 1
     threads = 1 if remote else settings.threads
     for shared, times, at_once in ((True, runs, 1), (False, runs * slices, min(slices, settings.workers))):
         count, serial, parallel = program.cost(shared)
         operations += times * count
         seconds += times * (COSTS.steps(serial, parallel, threads, instructions()) + COSTS.slice) / at_once
-    return judged(induced_width, size, operations, seconds, slices, settings)
+    device = settings.device.name if settings.device and program.device_bytes else None
+    return judged(induced_width, size, operations, seconds, slices, settings, device)
 
 
 def array_forecast(program: Program, induced_width: int, semiring: Semiring, settings: Settings) -> Forecast:
@@ -92,12 +95,26 @@ def in_turn(costs: Sequence[Forecast], settings: Settings) -> Forecast:
         sum(cost.estimated_seconds for cost in costs),
         sum(cost.slices for cost in costs),
         settings,
+        next((cost.device for cost in costs if cost.device), None),
     )
 
 
-def judged(width: int, size: float, operations: float, seconds: float, slices: int, settings: Settings) -> Forecast:
-    fits = size <= settings.budget.memory and seconds <= settings.budget.limit
-    return Forecast(width, whole(size), whole(operations), seconds, slices, fits)
+def judged(
+    width: int,
+    size: float,
+    operations: float,
+    seconds: float,
+    slices: int,
+    settings: Settings,
+    device: str | None = None,
+) -> Forecast:
+    fits = size <= settings.memory_for(device) and seconds <= settings.budget.limit
+    return Forecast(width, whole(size), whole(operations), seconds, slices, fits, device=device)
+
+
+def overflow(cost: Forecast, settings: Settings) -> float:
+    """How many times its memory limit a run needs."""
+    return cost.peak_bytes / settings.memory_for(cost.device)
 
 
 class Refusal(NamedTuple):
@@ -107,16 +124,17 @@ class Refusal(NamedTuple):
     sliced: Forecast | None = None  # the cost within the memory limit, if that is in reach
     advice: str = ""
 
-    def error(self, budget: Budget) -> TooLarge:
+    def error(self, settings: Settings) -> TooLarge:
         cost, sliced = replace(self.cost, fits=False), self.sliced
+        budget, memory = settings.budget, settings.memory_for(cost.device)
         time_limit = f"the time limit is {seconds_text(budget.limit)}"
         if (sliced or cost).estimated_seconds <= budget.limit:
             time_limit += f", of which {seconds_text(budget.left)} are left"
-        if cost.peak_bytes > budget.memory:
+        if cost.peak_bytes > memory:
             text = (
                 f"this query needs about {bytes_text(cost.peak_bytes)} (induced width {cost.induced_width}, "
                 f"{count_text(cost.operations)} operations, {seconds_text(cost.estimated_seconds)}); "
-                f"the limit is {bytes_text(budget.memory)}."
+                f"the limit is {bytes_text(memory)}."
             )
             if sliced and sliced.estimated_seconds > budget.limit:
                 text += f" In slices it takes at least {seconds_text(sliced.estimated_seconds)}; {time_limit}."
@@ -133,14 +151,14 @@ class Refusal(NamedTuple):
 def granted(found: Granted | Refusal, settings: Settings) -> Granted:
     """What was asked for, or else `TooLarge`."""
     if isinstance(found, Refusal):
-        raise found.error(settings.budget)
+        raise found.error(settings)
     return found
 
 
 def require_time_left(cost: Forecast, settings: Settings, advice: str = "") -> None:
     """Refuse a run that no longer fits, now that planning has had its share of the time limit."""
-    if cost.peak_bytes > settings.budget.memory or cost.estimated_seconds > settings.budget.left:
-        raise Refusal(cost, advice=advice).error(settings.budget)
+    if overflow(cost, settings) > 1 or cost.estimated_seconds > settings.budget.left:
+        raise Refusal(cost, advice=advice).error(settings)
 
 
 def whole(number: float) -> int:

@@ -7,6 +7,7 @@ from math import prod
 
 from bucketwise._native.ordering import ABSENT
 from bucketwise._native.planning import ONE, Builder, Program, Tree
+from bucketwise.engine.devices import placement
 from bucketwise.engine.options import Settings
 from bucketwise.engine.ordering.heuristics import Candidate
 from bucketwise.engine.planning.buckets import BucketTree
@@ -55,23 +56,27 @@ def lower(
     held = 8 * prod(reduced.sizes[variable] for variable in reduced.keep) if spread else 0
     # What depends on none of these is computed once: for all slices, or else for all queries.
     varying = [v for v, level in enumerate(levels) if level == ABSENT] if question.repeated and not cutset else cutset
-    room = settings.budget.memory - held
+    device, rows = settings.device, prod(reduced.sizes[variable] for variable in reduced.keep) if question.best else 1
+
+    def fits(program: Program) -> bool:
+        return program.peak_bytes + held <= settings.memory_for(program.device_bytes)
 
     def written(spacing: float, is_roomy: bool) -> Program:
-        """With `is_roomy`, trade memory for speed: run subtrees in parallel, and share steps between slices."""
-        builder, choices = Builder(reduced.sizes), bool(spacing and question.best)
+        """With `is_roomy`, trade memory for speed: run subtrees in parallel, share steps, and copy into matrices."""
+        builder, choices = Builder(reduced.sizes), bool(question.best and (spacing or device))
         waves = is_roomy and settings.threads > 1
         outputs = tree.lower(builder, reduced.sources, marginals, leaves, choices, spacing, waves)
         traced = [] if choices else [MAX] if question.best else [SUM] if question.draws or question.listed else []
-        return builder.finish(outputs, traced, varying if is_roomy else (), question.repeated and not cutset)
+        placed = device and placement(device, settings.parameters, rows, is_roomy)
+        return builder.finish(outputs, traced, varying if is_roomy else (), question.repeated and not cutset, placed)
 
     program, chosen_spacing = written(0, True), 0
     for spacing in (0, *CHECKPOINT_SPACINGS) if checkpointing else (0,):
-        if program.peak_bytes > room and (leaner := written(spacing, False)).peak_bytes < program.peak_bytes:
+        if not fits(program) and (leaner := written(spacing, False)).peak_bytes < program.peak_bytes:
             program, chosen_spacing = leaner, spacing
-    if chosen_spacing and cutset and program.peak_bytes <= room:
+    if chosen_spacing and cutset and fits(program):
         sharing = written(chosen_spacing, True)
-        program = sharing if sharing.peak_bytes <= room else program
+        program = sharing if fits(sharing) else program
     slices = prod(reduced.sizes[variable] for variable in cutset)
     cost = forecast(program, order.induced_width, settings, slices, question.runs, held)
     return Plan(reduced, order, program, cost, cutset, marginals, derivatives)

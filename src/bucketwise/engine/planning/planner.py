@@ -16,7 +16,7 @@ from bucketwise.engine.ordering.heuristics import Candidate
 from bucketwise.engine.parameters import DEFAULTS
 from bucketwise.engine.planning.buckets import bucket_tree, one_message
 from bucketwise.engine.planning.cache import Cache
-from bucketwise.engine.planning.forecast import Forecast, Refusal, array_operation_seconds, granted, whole
+from bucketwise.engine.planning.forecast import Forecast, Refusal, array_operation_seconds, granted, overflow, whole
 from bucketwise.engine.planning.fusing import fused
 from bucketwise.engine.planning.lowering import lower
 from bucketwise.engine.planning.minibuckets import partition
@@ -76,7 +76,15 @@ def plan_key(problem: Problem, settings: Settings) -> Hashable:
     """All that a plan depends on, beside the model's structure."""
     remote = settings.client is not None and settings.workers
     parameters = None if settings.parameters is DEFAULTS else settings.parameters  # the table is long to hash
-    return problem.shape(), settings.order, settings.budget.memory, settings.threads, remote, parameters
+    return (
+        problem.shape(),
+        settings.order,
+        settings.budget.memory,
+        settings.threads,
+        remote,
+        parameters,
+        settings.device,
+    )
 
 
 def drafted(problem: Problem, settings: Settings, reduced: ReducedProblem | None = None) -> Draft:
@@ -164,18 +172,20 @@ def completed(problem: Problem, draft: Draft, settings: Settings) -> Plan | Refu
     return found
 
 
-def draft_seconds(question: Question, draft: Draft) -> float:
+def draft_seconds(question: Question, draft: Draft, settings: Settings) -> float:
     """About how long elimination along the draft's order would take, in all its passes."""
     if draft.plan:
         return draft.plan.forecast.estimated_seconds
-    return _order_seconds(question, draft.order)
+    order, settings = draft.order, settings.for_question(question)
+    fresh = 0 if settings.device else 8 * ARENA_TABLES * order.largest * COSTS.fresh_byte
+    return order.work * COSTS.entry * _slowness(question, settings) + fresh
 
 
 def simplifying_pays(problem: Problem, reduced: ReducedProblem, work: float, settings: Settings) -> bool:
     """Whether saving this much work is worth simplifying and ordering again."""
     if settings.parameters.simplify is not None:
         return settings.parameters.simplify
-    saved = work * COSTS.entry * problem.question.passes
+    saved = work * COSTS.entry * problem.question.passes / settings.for_question(problem.question).speedup
     if saved <= len(reduced.scopes) * COSTS.planned_table:
         return False
     return simplifying_seconds(problem, reduced) < min(saved, settings.budget.left)
@@ -195,18 +205,16 @@ def simplified(
     return simplify(problem, reduced, allowed)
 
 
-def _slowness(question: Question) -> float:
-    """The whole run against a first pass in the kernels."""
-    return array_operation_seconds(question.on_arrays) / COSTS.entry if question.on_arrays else question.passes
-
-
-def _order_seconds(question: Question, order: Candidate) -> float:
-    return order.work * COSTS.entry * _slowness(question) + 8 * ARENA_TABLES * order.largest * COSTS.fresh_byte
+def _slowness(question: Question, settings: Settings) -> float:
+    """The whole run against a first pass in the kernels, on one core."""
+    if question.on_arrays:
+        return array_operation_seconds(question.on_arrays) / COSTS.entry
+    return question.passes / settings.for_question(question).speedup
 
 
 def _passes(question: Question, order: Candidate, settings: Settings) -> float:
     """The work that planning can save, in first passes. A prepared query counts many calls, up to about a second."""
-    passes, parameters = _slowness(question), settings.parameters
+    passes, parameters = _slowness(question, settings), settings.parameters
     if not question.repeated:
         return passes
     calls = parameters.repeated_seconds / (passes * COSTS.entry * (order.work + 1))
@@ -229,8 +237,9 @@ def compile_plan(question: Question, reduced: ReducedProblem, order: Candidate, 
     """The plan along this order, under the question's bucket rule. It is not cached."""
     if question.between and (question.best or question.draws or question.listed):
         raise ValueError("assignments are read only where there are at most two blocks")
+    settings = settings.for_question(question)
     if order.work > HOPELESS_WORK and not question.mini_buckets:
-        return Refusal(order_forecast(order, _slowness(question)), advice=question.advice)
+        return Refusal(order_forecast(order, _slowness(question, settings)), advice=question.advice)
     if question.messages or question.mini_buckets:
         rule = partition(reduced.sizes, question.mini_buckets) if question.mini_buckets else one_message
         buckets = bucket_tree(reduced.scopes, order.order, reduced.keep, rule)
@@ -242,7 +251,7 @@ def compile_plan(question: Question, reduced: ReducedProblem, order: Candidate, 
         tree = fused(tree, settings, effort.share(settings.parameters.fusing_share), _passes(question, order, settings))
         chosen = unsliced = lower(question, reduced, order, settings, tree)
         settings.budget.spend(len(chosen.program) * COSTS.lowered_step)
-        if unsliced.forecast.peak_bytes > settings.budget.memory or settings.client is not None:
+        if overflow(unsliced.forecast, settings) > 1 or settings.client is not None:
             from bucketwise.engine.planning.slicing import fitted
 
             chosen = fitted(question, unsliced, tree, settings, effort)

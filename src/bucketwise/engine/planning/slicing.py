@@ -15,7 +15,7 @@ from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Settings
 from bucketwise.engine.ordering.heuristics import Candidate, measure
 from bucketwise.engine.planning.buckets import bucket_tree
-from bucketwise.engine.planning.forecast import in_turn
+from bucketwise.engine.planning.forecast import in_turn, overflow
 from bucketwise.engine.planning.fusing import fused
 from bucketwise.engine.planning.lowering import lower
 from bucketwise.engine.planning.orders import first_order, improved
@@ -39,7 +39,8 @@ Lowering = Callable[[Tree, Scope], Plan]
 
 def fitted(question: Question, unsliced: Plan, tree: Tree, settings: Settings, effort: Budget) -> Plan:
     """The plan within the memory limit, or the last attempt at one. Separate wide parts are sliced apart."""
-    parts = [] if question.listed else _wide_parts(unsliced.reduced, unsliced.order, settings.budget.memory)
+    memory = settings.memory_for(unsliced.forecast.device)
+    parts = [] if question.listed else _wide_parts(unsliced.reduced, unsliced.order, memory)
     if not parts:
         return _sliced(question, unsliced, tree, settings, effort)
     plans: list[Plan] = []
@@ -48,7 +49,12 @@ def fitted(question: Question, unsliced: Plan, tree: Tree, settings: Settings, e
             reduced.graph(), [variable for variable in unsliced.order.order if reduced.levels[variable] >= 0]
         )
         own = effort.share(1 / (len(parts) - len(plans)))
-        tree = fused(_tree(reduced, order), settings, own.share(settings.parameters.fusing_share), question.passes)
+        tree = fused(
+            _tree(reduced, order),
+            settings,
+            own.share(settings.parameters.fusing_share),
+            question.passes / settings.speedup,
+        )
         plans.append(_sliced(question, lower(question, reduced, order, settings, tree), tree, settings, own))
         if not plans[-1].forecast.fits:
             break
@@ -74,7 +80,7 @@ def _tree(reduced: ReducedProblem, order: Candidate) -> Tree:
 
 def _sliced(question: Question, unsliced: Plan, tree: Tree, settings: Settings, effort: Budget) -> Plan:
     start, lowering = unsliced, partial(lower, question, unsliced.reduced, unsliced.order, settings)
-    if question.checkpoints and unsliced.forecast.peak_bytes > settings.budget.memory:
+    if question.checkpoints and overflow(unsliced.forecast, settings) > 1:
         seconds = min(settings.budget.limit, CHECKPOINTING_SLOWNESS * unsliced.forecast.estimated_seconds)
         few = slice_to_fit(
             unsliced, tree.copy(), settings, lowering, seconds, effort.share(settings.parameters.first_slicing_share)
@@ -106,10 +112,10 @@ def slice_to_fit(
         settings.budget.check()
         tree.assign(variable)
         # The effort is shared among the variables that are still to come, about one for each halving.
-        rounds = 2 + max(0, log(plan.forecast.peak_bytes / settings.budget.memory, 2))
+        rounds = 2 + max(0, log(overflow(plan.forecast, settings), 2))
         slices = plan.forecast.slices * plan.reduced.sizes[variable]
-        most_entries = max(tree.largest / 2, settings.budget.memory / 32)
-        tree = fused(tree, settings, effort.share(1 / rounds), slices / rounds, most_entries)
+        most_entries = max(tree.largest / 2, settings.memory_for(plan.forecast.device) / 32)
+        tree = fused(tree, settings, effort.share(1 / rounds), slices / rounds / settings.speedup, most_entries)
         plan = lowering(tree, (*plan.cutset, variable))
         effort.spend(len(plan.program) * COSTS.lowered_step)
         if plan.forecast.fits or not fitting.forecast.fits:
@@ -119,7 +125,7 @@ def slice_to_fit(
 
 def resliced(best: Plan, unsliced: Plan, settings: Settings, lowering: Lowering, effort: Budget) -> Plan:
     """Where slicing has cost much, keep the first variables of the cutset, order the rest anew, and slice again."""
-    if not best.cutset or settings.order is not None or best.forecast.peak_bytes > settings.budget.memory:
+    if not best.cutset or settings.order is not None or overflow(best.forecast, settings) > 1:
         return best
     at_first, random, failures = effort.work_left, Random(0), 0
     while failures < MOST_FAILURES:
@@ -141,12 +147,12 @@ def resliced(best: Plan, unsliced: Plan, settings: Settings, lowering: Lowering,
             graph,
             first_order(graph, (), settings),
             settings,
-            best.forecast.slices,
+            best.forecast.slices / settings.speedup,
             attempt.share(settings.parameters.reslicing_order_share),
         )
         tree = fused(_tree(reduced, order), settings, attempt.share(settings.parameters.fusing_share))
         rival = slice_to_fit(lowering(tree, kept), tree, settings, lowering, seconds, attempt)
-        if rival.forecast.peak_bytes <= settings.budget.memory:
+        if overflow(rival.forecast, settings) <= 1:
             if settings.parameters.reslice:
                 return rival
             best = rival if rival.forecast.estimated_seconds < seconds else best
@@ -160,9 +166,7 @@ def wants_slices(plan: Plan, slice_seconds: float, settings: Settings, seconds: 
     if cost.estimated_seconds > seconds * settings.workers:
         return False
     idle = settings.client is not None and cost.slices < SLICES_FOR_WORKER * settings.workers
-    return cost.peak_bytes > settings.budget.memory or (
-        idle and slice_seconds > 2 * settings.parameters.shortest_remote_slice
-    )
+    return overflow(cost, settings) > 1 or (idle and slice_seconds > 2 * settings.parameters.shortest_remote_slice)
 
 
 def _cheapest(reduced: ReducedProblem, tree: Tree, cutset: Scope) -> int | None:

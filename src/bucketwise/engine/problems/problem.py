@@ -104,6 +104,12 @@ class Question(NamedTuple):
         return self.best == 1 or bool(self.marginals or self.derivatives)
 
     @property
+    def suits_device(self) -> bool:
+        """Whether a GPU can run its large steps. Messages stay there, so the CPU must not need to read them."""
+        reads_messages = self.messages or self.draws or self.listed or self.best > (0 if self.keep else 1)
+        return not (reads_messages or self.mini_buckets or self.rule)
+
+    @property
     def passes(self) -> int:
         """About how many times as long as the first pass the whole program takes."""
         return 3 if self.marginals or self.derivatives or self.arithmetic is Arithmetic.INTEGERS else 1

@@ -43,7 +43,7 @@ class DiagramBuckets:
         tree = self.tree
         program = every_message(self.problem, PartedTree(tree, self.utilities))
         if not (cost := forecast(program, tree.induced_width, settings)).fits:
-            raise Refusal(cost).error(settings.budget)
+            raise Refusal(cost).error(settings)
         if (tables := plain_outputs(self.problem, program, settings.threads)) is None:
             return None
         scopes = (tuple(map(self.variable, scope)) for scope in tree.scopes[tree.originals :])

@@ -297,5 +297,5 @@ def _reached(
     ways = Problem(model, Findings(len(sizes)), Question(inner, keep=tuple(range(len(observed)))))
     # The slices of a maximum do not merge into a table.
     if inner is MAX and (chosen := plan(ways, settings)).cutset:
-        raise Refusal(plan(ways, settings.within(memory=np.inf)).forecast, chosen.forecast).error(settings.budget)
+        raise Refusal(plan(ways, settings.within(memory=np.inf)).forecast, chosen.forecast).error(settings)
     return solve(ways, settings).table > 0

@@ -181,7 +181,10 @@ def _total(problem: Problem, settings: Settings) -> Scaled | None:
     """The sum can be far harder than the best assignments. They do not wait long for one that elimination refuses."""
     try:
         found = quick_plan(problem, settings)
-        if isinstance(found, Draft) and draft_seconds(problem.question, found) > ORDER_GAIN * settings.budget.limit:
+        if (
+            isinstance(found, Draft)
+            and draft_seconds(problem.question, found, settings) > ORDER_GAIN * settings.budget.limit
+        ):
             settings = settings.within(seconds=settings.parameters.evidence_sum_seconds)
         value: Scaled = solve(problem, settings, found).value
     except TooLarge:

@@ -58,7 +58,7 @@ class Summing(FormulaSolver):
         allowed = min(self.parameters.zero_derivatives, self.budget.seconds / (4 * question.runs))
         if not question.needs_zeros and len(lifted) * (self.budget.spent - before) > allowed:
             # Elimination gives them all, so it goes first unless it is far longer.
-            if draft_seconds(question, self.shared.draft) < self.parameters.most_order_gain * allowed:
+            if draft_seconds(question, self.shared.draft, self.settings) < self.parameters.most_order_gain * allowed:
                 yield allowed
             lifted, outcome.lacks_zeros = [], True
         for at in lifted:

@@ -34,6 +34,7 @@ CUDA_ON_THE_CPU = """
 #include <functional>
 #include <ucontext.h>
 #include <utility>
+#define __noinline__
 #define __device__
 #define __global__
 #define __shared__ static

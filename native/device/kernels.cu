@@ -91,7 +91,7 @@ struct Block {
     double staged[STAGED];
     Launch step;
     Place stages[LISTED];
-    Staged terms[LISTED];
+    Staged terms[LISTED + 1];
     Entry rounds[2][LISTED];
     double by;  // as in Scaling
     unsigned ticket;
@@ -169,8 +169,17 @@ __device__ inline int list_stages(Block& block, long long first, long long end) 
     return count;
 }
 
+__device__ inline void start_copy(double* to, const double* from) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"(unsigned(__cvta_generic_to_shared(to))), "l"(from));
+#else
+    *to = *from;
+#endif
+}
+
 // All reads of these stages are under way at once, since a wait for memory takes as long as a thousand products.
-__device__ inline void stage(Block& block, Arenas arenas, const Own& own, int first, int count) {
+// It is not inlined into each shape of tile, which keeps the kernel short.
+__device__ __noinline__ void stage(Block& block, Arenas arenas, const Own& own, int first, int count, bool is_first) {
     const Launch& step = block.step;
     for (int operand = 0; operand < 2; ++operand) {
         const int rounds =
@@ -179,19 +188,19 @@ __device__ inline void stage(Block& block, Arenas arenas, const Own& own, int fi
             const Place& start = block.stages[first + at];
             const double* const from = arenas.device + own.lanes[operand].place + (operand == 0 ? start.a : start.b);
             double* const to = block.staged + own.lanes[operand].staged + at * step.stage_entries;
-#pragma unroll 2
-            for (int round = 0; round < rounds; ++round) {
-                const Entry entry = block.rounds[operand][round];
-#if __CUDA_ARCH__ >= 800
-                const unsigned address = unsigned(__cvta_generic_to_shared(to + entry.staged));
-                asm volatile("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"(address), "l"(from + entry.place));
-#else
-                to[entry.staged] = from[entry.place];
-#endif
+            int round = 0;
+#pragma unroll 1
+            for (; round + 4 <= rounds; round += 4) {  // so that the waits for the list overlap
+                Entry entries[4];
+                for (int n = 0; n < 4; ++n) entries[n] = block.rounds[operand][round + n];
+                for (const Entry& entry : entries) start_copy(to + entry.staged, from + entry.place);
             }
+#pragma unroll 1
+            for (; round < rounds; ++round)
+                start_copy(to + block.rounds[operand][round].staged, from + block.rounds[operand][round].place);
         }
     }
-    if (threadIdx.x == 0) block.by = scaling_of(step, arenas.range(step, 0), arenas.range(step, 1)).by;
+    if (threadIdx.x == 0 && is_first) block.by = scaling_of(step, arenas.range(step, 0), arenas.range(step, 1)).by;
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
@@ -212,16 +221,19 @@ __device__ inline void contract(Block& block, Arenas arenas, const Own& own, Sta
     Extremes extremes;
     Total totals[M][N];
     long long chunk = 0;
-    for (int listed = 0;;) {
+    bool is_first = true;
+    for (int listed = 0;; is_first = false) {
         const int count = min(step.stages_at_once, stages.count - listed);
-        stage(block, arenas, own, listed, count);
+        stage(block, arenas, own, listed, count, is_first);
         for (int at = 0; at < count && threadIdx.x < step.numbers[THREADS].count; ++at) {
             const double *a[M], *b[N], *const staged = block.staged + at * step.stage_entries;
             for (int m = 0; m < M; ++m) a[m] = staged + own.staged.a + step.m_staged[m];
             for (int n = 0; n < N; ++n) b[n] = staged + own.staged.b + step.n_staged[n];
+            Staged next = block.terms[0];
 #pragma unroll(M* N > 4 ? 1 : 4)
             for (int k = 0; k < terms; ++k) {
-                const Staged term = block.terms[k];
+                const Staged term = next;
+                next = block.terms[k + 1];  // read ahead, since each of the reads below waits for it
                 for (int m = 0; m < M; ++m)
                     for (int n = 0; n < N; ++n) totals[m][n].add(a[m][term.a], b[n][term.b]);
             }

@@ -22,6 +22,7 @@ import pyagrum as gum
 from harness import CORPUS, best_of, cases, geometric_mean, isolated, record, table, target, timed
 
 import bucketwise as bw
+from bucketwise.engine.execution import any_findings
 from bucketwise.engine.planning import planner
 from bucketwise.models.validation import topological
 
@@ -55,6 +56,7 @@ def ours(path, model, evidence, others):
 
     def ask_first(copy):
         planner.plans.clear()
+        any_findings.standing.clear()
         planner.templates.clear()
         return timed(lambda: ask(copy, evidence))
 
@@ -128,6 +130,7 @@ def main():
     columns = ["ms", "load", "pyAgrum", "first query", "pyAgrum", "repeated", "pyAgrum", "new table, times"]
     for _ in range(100):  # so that the first network does not pay for imports and for the interpreter's warming up
         planner.plans.clear()
+        any_findings.standing.clear()
         bw.marginals(bw.example("student"), {"Job": "yes"}).to_numpy()
     with tempfile.TemporaryDirectory() as folder:
         rows = table(columns, (compare(*files, folder) for files in chosen))
@@ -142,7 +145,7 @@ def main():
     if large := [first[name] for name in ("pigs", "water", "barley", "munin") if name in first]:
         target("First query on pigs, water, barley and munin", geometric_mean(large), at_least=10)
     again = [row[6] / row[5] for row in rows if row[6]]
-    target("Repeated query", geometric_mean(again), at_least=120)
+    target("Repeated query", geometric_mean(again), at_least=200)
     target("Repeated query, the least", min(again), at_least=1)
     target("A new table over a repeated query", geometric_mean(row[7] for row in rows), at_most=2)
 

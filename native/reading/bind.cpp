@@ -1,9 +1,11 @@
 // The submodule bucketwise._native.reading. Its stub describes each name.
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include <cmath>
 
 #include "arrays.hpp"
+#include "reading/csv.hpp"
 #include "reading/words.hpp"
 
 namespace bucketwise::reading {
@@ -88,12 +90,38 @@ nb::tuple clauses(std::string_view text, bool weighted, double most) {
                           is_open);
 }
 
+nb::tuple csv_rows(std::string_view text, char separator, bool is_padded, int width, bool is_last) {
+    CsvRows rows = [&] {
+        nb::gil_scoped_release released;
+        return CsvRows(text, separator, is_padded, width, is_last);
+    }();
+    nb::list columns;
+    for (Column& column : rows.columns) columns.append(nb::make_tuple(column.values, flat(column.codes)));
+    return nb::make_tuple(columns, flat(rows.counts), flat(rows.lines), rows.rest, rows.fault ? rows.fault : "");
+}
+
+nb::str joined_rows(const std::vector<std::vector<std::string_view>>& cells,
+                    nb::ndarray<const int, nb::ndim<2>, nb::c_contig> codes, char separator, std::string_view end) {
+    if (cells.empty() || codes.shape(0) != cells.size()) throw nb::value_error("each column needs its codes");
+    std::string text;
+    for (std::size_t row = 0; row < codes.shape(1); ++row) {
+        for (std::size_t column = 0; column < cells.size(); ++column) {
+            if (const int code = codes(column, row); code >= 0) text += cells[column].at(code);
+            text += separator;
+        }
+        text.pop_back(), text += end;
+    }
+    return nb::str(text.data(), text.size());
+}
+
 }  // namespace
 
 void bind(nb::module_ module) {
     module.def("numbers", numbers);
     module.def("counted_lists", counted_lists);
     module.def("clauses", clauses);
+    module.def("csv_rows", csv_rows);
+    module.def("joined_rows", joined_rows);
 }
 
 }  // namespace bucketwise::reading

@@ -36,7 +36,9 @@ void report(nb::handle progress, double done) {
 }
 
 bool execute(Run& run, const Sources& tables, std::vector<Array> more_tables, const nb::dict& states, Domain domain,
-             int threads, nb::handle progress, double modulus, Feed* feed, bool again, nb::handle device) {
+             int threads, nb::handle progress, double modulus, Feed* feed, bool again, nb::handle device, bool masks,
+             int wanted) {
+    if (masks) std::ranges::fill(run.states, -1);
     assign(run.program(), states, run.states);
     const Sources more(std::move(more_tables));
     const auto poll = [progress](double done) { report(progress, done); };
@@ -49,7 +51,8 @@ bool execute(Run& run, const Sources& tables, std::vector<Array> more_tables, co
         device.attr("wait")();
     };
     nb::gil_scoped_release released;
-    return run.execute({tables.spans, more.spans, domain, modulus, threads, feed, again, poll, launch, wait});
+    return run.execute(
+        {tables.spans, more.spans, domain, modulus, threads, feed, again, poll, launch, wait, masks, wanted});
 }
 
 nb::object whole(std::shared_ptr<Executable> executable, const Sources& tables, std::vector<Array> more_tables,
@@ -156,7 +159,7 @@ void bind(nb::module_ module) {
         .def("__init__", &begin_in, "program"_a, "arena"_a.noconvert(), nb::keep_alive<1, 3>())
         .def("execute", &execute, "tables"_a, "more_tables"_a, "states"_a, "domain"_a, "threads"_a = 1,
              "progress"_a = nb::none(), "modulus"_a = 0.0, "feed"_a = nb::none(), "again"_a = false,
-             "device"_a = nb::none())
+             "device"_a = nb::none(), "masks"_a = false, "wanted"_a = -1)
         .def_ro("domain", &Run::domain)
         .def_ro("timings", &Run::timings)
         .def("table", &view)

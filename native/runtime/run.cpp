@@ -41,12 +41,40 @@ bool Run::execute(const Inputs& inputs) {
     if (int(scratch_.size()) < team.size()) scratch_.resize(team.size());
 
     std::feclearexcept(RANGE_FLAGS);
-    run_from(inputs.again ? program().shared_steps : 0);
+    if (inputs.wanted >= 0) run_towards(inputs.wanted);
+    else run_from(inputs.again ? program().shared_steps : 0);
     while (inputs.feed && !stopped_ && inputs.feed->next(*this)) run_from(program().shared_steps);
     await_device();  // of a run that was stopped
     note_range();
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
     return !out_of_range_;
+}
+
+void Run::run_towards(int output) {
+    const auto& [steps, outputs] = std::tie(program().steps, program().outputs);
+    towards_.resize(outputs.size());
+    std::vector<int>& own = towards_.at(output);
+    if (own.empty()) {
+        std::vector<char> needed(program().slots.size());
+        needed[outputs[0]] = needed[outputs[output]] = true;
+        for (int at = int(steps.size()) - 1; at >= 0; --at) {
+            if (!needed[steps[at].out]) continue;
+            each_operand(steps[at], [&](int slot) { needed[slot] = true; });
+            own.push_back(at);
+        }
+    }
+    for (auto at = own.rbegin(); at != own.rend(); ++at) run_step(*at, 0, false);
+}
+
+void Run::mask(int slot) {
+    double* const first = table(slot);
+    const Index entries = Index(program().slots[slot].entries);
+    Index stride = entries;
+    for (int variable : program().slots[slot].scope) {
+        const Index whole = std::exchange(stride, stride / program().sizes[variable]), kept = states[variable] * stride;
+        for (double* at = first; kept >= 0 && at < first + entries; at += whole)
+            std::fill(at, at + kept, 0.0), std::fill(at + kept + stride, at + whole, 0.0);
+    }
 }
 
 void Run::run_from(int first) {
@@ -211,6 +239,7 @@ void Run::load(const Step& step, const Code& code) {
             from -= copy.axes[at].stride[A] * std::exchange(digits[at], 0);
         }
     }
+    if (inputs_->masks) mask(step.out);
     if (domain == Domain::Logarithmic)
         for (Index at = 0; at < entries; ++at) out[at] = out[at] > 0 ? std::log(out[at]) : -INFINITY;
     scales[step.out] = {0, settled_top(step.out)};

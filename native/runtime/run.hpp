@@ -40,6 +40,9 @@ struct Inputs {
     // These may throw too. The first starts a stretch on the device, with its copies, and the second waits for all.
     std::function<void(int stretch)> launch{};
     std::function<void()> wait{};
+    // For a plan that assigns no variable: the tables are loaded with zeros wherever they differ from `Run::states`.
+    bool masks = false;
+    int wanted = -1;  // if this is an output, only the steps that lead to it or to the first one are run
 
     std::span<const double> source(std::size_t number) const;
 };
@@ -65,6 +68,8 @@ public:
 
 private:
     void run_from(int first);
+    void run_towards(int output);
+    void mask(int slot);
     void run_step(int at, int member, bool shared);
     void run_wave(int first, int last);
     void start_stretch(int number);
@@ -82,8 +87,9 @@ private:
     std::shared_ptr<Executable> executable_;
     Memory memory_;
     double* arena_;
-    std::vector<Memory> scratch_;      // for each member of the team
-    std::vector<double> row_factors_;  // in `scale_rows`
+    std::vector<Memory> scratch_;            // for each member of the team
+    std::vector<std::vector<int>> towards_;  // the steps for each output, once it has been wanted
+    std::vector<double> row_factors_;        // in `scale_rows`
 
     // These live for one call of execute().
     const Inputs* inputs_ = nullptr;

@@ -22,3 +22,5 @@ import lazy_loader
 
 # The public names are listed in __init__.pyi. Each is imported when it is first used.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [name for name in __all__ if name != "Classifier"]  # `import *` and `help` must not need scikit-learn
+__dir__ = __all__.copy

@@ -123,6 +123,7 @@ from .queries.explanation import mpe as mpe
 from .queries.findings import Finding as Finding
 from .queries.intervals import CostInterval as CostInterval
 from .queries.intervals import Interval as Interval
+from .queries.learning.classifier import Classifier as Classifier
 from .queries.learning.fitting import Fit as Fit
 from .queries.learning.fitting import fit as fit
 from .queries.learning.imputing import impute as impute
@@ -143,3 +144,4 @@ from .queries.prepared import prepare as prepare
 from .queries.probability import Probability as Probability
 from .queries.probability import probability as probability
 from .queries.scoring import score as score
+from .queries.table_marginals import table_marginals as table_marginals

@@ -51,12 +51,15 @@ class Run:
         feed: Feed | None = None,
         again: bool = False,
         device: Launcher | None = None,
+        masks: bool = False,
+        wanted: int = -1,
     ) -> bool:
         """Run without the GIL. False if a number left the range of the linear domain, which voids the results.
 
         The two lists of tables are numbered as one. `states` adds to those of earlier calls. A `feed` has the program
         run once for each of its blocks of rows. `again` skips the steps that all slices share. A program with steps on
-        a GPU needs a `device`.
+        a GPU needs a `device`. With `masks`, the program assigns no variable, and `states` alone are observed. If an
+        output is `wanted`, only it and the first are computed.
         """
     @property
     def domain(self) -> Domain: ...

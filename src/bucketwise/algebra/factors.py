@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bucketwise.algebra.labelled import arranged
-from bucketwise.algebra.tabular import Sheet, Tabular
+from bucketwise.algebra.spread import quantile, standard_deviation
+from bucketwise.algebra.tabular import Coded, Sheet, Tabular
 from bucketwise.algebra.variables import Name, Names, Variable, find, names_of, repeated
 from bucketwise.errors import ModelError, QueryError, TooLarge
 
@@ -31,8 +32,8 @@ _assign = object.__setattr__  # unlike `__dict__`, this makes no dictionary for 
 class Factor(Tabular):
     """A table with one axis for each variable. A conditional table's axes are `(*parents, child)`.
 
-    Factors multiply, add and subtract over the union of their scopes, and also with a number. One whose rows are
-    distributions over its last variable prints as a grid.
+    Factors multiply, divide, add and subtract over the union of their scopes, and also with a number. One whose rows
+    are distributions over its last variable prints as a grid.
 
     Args:
         variables: One `Variable`, or several. At most 64 may have more than one state. From a longer scope, those
@@ -131,6 +132,10 @@ class Factor(Tabular):
         """The maximum over the states of one variable or several."""
         return self.eliminate(variables, np.maximum)
 
+    def min_out(self, variables: Names) -> Factor:
+        """The minimum over the states of one variable or several."""
+        return self.eliminate(variables, np.minimum)
+
     def condition(self, states: Mapping[Any, object]) -> Factor:
         """The factor with these variables assigned, and so without their axes."""
         chosen = {self.axis(name): state for name, state in states.items()}
@@ -159,14 +164,42 @@ class Factor(Tabular):
         >>> Factor(Variable("Rain", edges=[0, 5, 20]), [0.5, 0.5]).mean()
         7.5
         """
+        chosen, weights = self._distribution(variable, "mean")
+        return chosen.mean(weights)
+
+    def std(self, variable: Name | None = None) -> float:
+        """The standard deviation that goes with `mean`. An interval's probability is spread evenly across it.
+
+        >>> Factor(Variable("Loss", values=[0, 10]), [0.5, 0.5]).std()
+        5.0
+        """
+        chosen, weights = self._distribution(variable, "standard deviation")
+        return standard_deviation(chosen, weights)
+
+    def quantile(self, share: float, variable: Name | None = None) -> float:
+        """The least number that the variable stays at or below with this probability, from 0 to 1.
+
+        An interval's probability is spread evenly across it. `variable` is as for `mean`.
+
+        Raises:
+            QueryError: The states stand for no numbers, or the quantile falls inside an interval with an infinite edge.
+
+        >>> Factor(Variable("Rain", edges=[0, 10, 30]), [0.5, 0.5]).quantile(0.75)
+        20.0
+        """
+        chosen, weights = self._distribution(variable, "quantile")
+        return quantile(chosen, weights, share)
+
+    def _distribution(self, variable: Name | None, what: str) -> tuple[Variable, list[float]]:
         if variable is None and len(self.variables) != 1:
-            raise QueryError(f"name the variable whose mean is wanted; this factor has {len(self.variables)}")
+            raise QueryError(f"name the variable whose {what} is wanted; this factor has {len(self.variables)}")
         axis = 0 if variable is None else self.axis(variable)
         if not ((self.values >= 0) & (self.values < np.inf)).all():
-            raise QueryError("a mean needs a distribution, and this factor has an entry that is negative or not finite")
+            raise QueryError(
+                f"a {what} needs a distribution, and this factor has an entry that is negative or not finite"
+            )
         weights = self if self.values.max() <= 1 and self.values.sum() == 1 else self.normalize()
-        marginal = weights.sum_out(self.names[:axis] + self.names[axis + 1 :])
-        return self.variables[axis].mean(marginal.values.tolist())
+        return self.variables[axis], weights.sum_out(self.names[:axis] + self.names[axis + 1 :]).values.tolist()
 
     def transpose(self, variables: Names) -> Factor:
         """The same function with its axes in this order."""
@@ -189,9 +222,18 @@ class Factor(Tabular):
         """Each of `keys` with its entry."""
         return zip(self.keys(), self.values.ravel().tolist(), strict=True)
 
-    def to_dict(self) -> dict[Any, Any]:
-        """The entries by `keys`. `Factor(variables, that)` gives the factor back."""
-        return dict(self.items())
+    def to_dict(self, nested: bool = False) -> dict[Any, Any]:
+        """The entries by `keys`, or `nested` by one variable after another, which JSON needs for several.
+
+        `Factor(variables, that)` gives the factor back.
+        """
+
+        def labelled(axis: int, entries: Any) -> Any:
+            if axis == len(self.variables):
+                return entries
+            return {s: labelled(axis + 1, each) for s, each in zip(self.variables[axis].states, entries, strict=True)}
+
+        return labelled(0, self.values.tolist()) if nested and self.variables else dict(self.items())
 
     def to_numpy(self) -> Table:
         """A copy of `values` that can be changed."""
@@ -201,6 +243,14 @@ class Factor(Tabular):
         states = itertools.product(*(variable.states for variable in self.variables))
         rows = ((*labels, value) for labels, value in zip(states, self.values.flat, strict=True))
         return Sheet([*self.names, "value"], rows, self.values.size)
+
+    def _columns(self) -> list[Table | Coded] | None:
+        shape, kind = self.values.shape, np.min_scalar_type(-max(self.values.shape, default=1))
+        codes = (np.broadcast_to(own, shape).ravel() for own in np.indices(shape, kind, sparse=True))
+        states = [Coded(variable.states, own) for variable, own in zip(self.variables, codes, strict=True)]
+        return (
+            [*states, self.values.flatten()] if self.values.dtype == float and np.isfinite(self.values).all() else None
+        )
 
     def printed_sheet(self) -> Sheet:
         """A conditional table has a row for each state of its parents, and a column for each state of its child."""
@@ -248,9 +298,13 @@ class Factor(Tabular):
     def __sub__(self, other: Factor | float) -> Factor:
         return self._apply(np.subtract, other)  # type: ignore[no-any-return]
 
-    def __truediv__(self, other: float) -> Factor:
+    def __truediv__(self, other: Factor | float) -> Factor:
+        """Between factors 0 / 0 is 0, so that a joint can be divided by its marginal where some states cannot occur."""
         if isinstance(other, Factor):
-            return NotImplemented
+            is_zero = Factor.wrap(other.variables, np.asarray(other.values == 0))
+            if self.combine(is_zero, np.logical_and).values.any():
+                raise ZeroDivisionError("an entry that is not 0 cannot be divided by 0")
+            return self.combine(other + is_zero, np.true_divide)
         if isinstance(other, int | float) and other == 0:
             raise ZeroDivisionError("a factor cannot be divided by 0")
         return self._apply(np.true_divide, other)  # type: ignore[no-any-return]

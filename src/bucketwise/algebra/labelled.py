@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bucketwise.algebra.names import matches
+from bucketwise.algebra.tabular import Coded
 from bucketwise.algebra.variables import Variable
 from bucketwise.errors import ModelError, QueryError
 
 
 class Axis(NamedTuple):
-    """One side of a labelled table. Each key has a label for each level, and `keys` is None if it has no labels."""
+    """One side of a labelled table. `keys` has a column of labels for each level, or is None if it has no labels."""
 
     levels: Sequence[object]  # their names, or None
-    keys: Sequence[tuple[object, ...]] | None
+    keys: Sequence[Coded] | None
 
 
 def has_labels(values: object) -> bool:
@@ -47,8 +50,9 @@ def arranged(scope: Sequence[Variable], values: Any) -> Any:
     depth = len(keys[0]) if keys else 1
     if depth > len(scope) or any(len(key) != depth for key in keys):
         raise ModelError("each key needs one label for each of its variables")
+    columns = [Coded([key[level] for key in keys], np.arange(len(keys))) for level in range(depth)]
     outer, inner, entries = scope[:depth], scope[depth:], list(values.values())
-    table = np.array([arranged(inner, entries[at]) for at in _order(outer, keys)], dtype=object)
+    table = np.array([arranged(inner, entries[at]) for at in _order(outer, columns)], dtype=object)
     return table.reshape(*(variable.size for variable in outer), *table.shape[1:])
 
 
@@ -82,12 +86,15 @@ def _from_pandas(scope: Sequence[Variable], values: Any) -> Any:
 
 def _axis(index: Any, scope: Sequence[Variable]) -> Axis:
     """The 0, 1, 2 that pandas makes up are no labels, unless they are a variable's states in another order."""
-    keys = [key if index.nlevels > 1 else (key,) for key in index]
     if type(index).__name__ == "RangeIndex" and index.name is None and list(index) == list(range(len(index))):
         numerals = tuple(map(str, index))
         if not any(each.states != numerals and set(each.states) == set(numerals) for each in scope):
             return Axis([None], None)
-    return Axis(list(index.names), keys)
+    if not hasattr(index, "levels"):
+        return Axis([index.name], [Coded(list(index), np.arange(len(index)))])
+    return Axis(
+        list(index.names), [Coded([*own, math.nan], at) for own, at in zip(index.levels, index.codes, strict=True)]
+    )
 
 
 def _variables_of(levels: Sequence[object], scope: Sequence[Variable]) -> list[Variable]:
@@ -101,22 +108,31 @@ def _variables_of(levels: Sequence[object], scope: Sequence[Variable]) -> list[V
     return [scope[next(rest) if position is None else position] for position in named]
 
 
-def _order(variables: Sequence[Variable], keys: Sequence[tuple[object, ...]]) -> list[int]:
+def _order(variables: Sequence[Variable], keys: Sequence[Coded]) -> NDArray[np.intp]:
     """For each combination of states, with the last variable fastest, the position of the key that has it."""
-    positions: dict[tuple[int, ...], int] = {}
-    for position, key in enumerate(keys):
-        try:
-            states = tuple(map(Variable.index, variables, key))
-        except QueryError as error:
-            raise ModelError(f"{error}") from None
-        if positions.setdefault(states, position) != position:
-            raise ModelError(f"it has two entries for {_text(variables, states)}")
-    order = []
-    for states in itertools.product(*(range(variable.size) for variable in variables)):
-        if states not in positions:
-            raise ModelError(f"it has no entry for {_text(variables, states)}; give one, even if it is 0")
-        order.append(positions[states])
-    return order
+    shape, count = [variable.size for variable in variables], len(keys[0].codes)
+    states = [_states(variable, column) for variable, column in zip(variables, keys, strict=True)]
+    if count == math.prod(shape):
+        order = np.full(count, -1)
+        order[np.ravel_multi_index(states, shape)] = np.arange(count)
+        if order.min() >= 0:
+            return order
+    given = Counter(zip(*(column.tolist() for column in states), strict=True))
+    for twice in (key for key, times in given.items() if times > 1):
+        raise ModelError(f"it has two entries for {_text(variables, twice)}")
+    missing = next(key for key in itertools.product(*map(range, shape)) if key not in given)
+    raise ModelError(f"it has no entry for {_text(variables, missing)}; give one, even if it is 0")
+
+
+def _states(variable: Variable, column: Coded) -> NDArray[np.int32]:
+    """A level of an index may list labels that no entry has."""
+    is_used, states = np.zeros(len(column.values), bool), np.zeros(len(column.values), np.int32)
+    is_used[column.codes] = True
+    try:
+        states[is_used] = [variable.index(column.values[at]) for at in np.flatnonzero(is_used).tolist()]
+    except QueryError as error:
+        raise ModelError(f"{error}") from None
+    return states.take(column.codes)
 
 
 def _text(variables: Sequence[Variable], states: Sequence[int]) -> str:

@@ -107,3 +107,11 @@ def unused(name: str, taken: Container[object]) -> str:
     while name in taken:
         name += "_"
     return name
+
+
+def told_apart(names: Iterable[str]) -> list[str]:
+    """The names, each made `unused` by those before it."""
+    found: dict[str, None] = {}
+    for name in names:
+        found[unused(name, found)] = None
+    return list(found)

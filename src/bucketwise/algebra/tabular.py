@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
+from bucketwise.algebra.results import Result
+
 MOST_PRINTED_ROWS = 60
 
 
@@ -17,7 +21,17 @@ class Sheet(NamedTuple):
     title: str = ""
 
 
-class Tabular:
+class Coded(NamedTuple):
+    """A column as its distinct values, and the position of each cell's value among them: -1 for a missing one."""
+
+    values: Sequence[Any] | NDArray[Any]
+    codes: NDArray[Any]
+
+    def of(self, rows: slice | NDArray[Any]) -> Coded:
+        return Coded(self.values, self.codes[rows])
+
+
+class Tabular(Result):
     """Gives a class that has a `sheet` its printed forms."""
 
     __slots__ = ()
@@ -44,7 +58,11 @@ class Tabular:
         """All rows as a data frame of "pandas", "polars" or "pyarrow"."""
         from bucketwise.display.tables import as_frame
 
-        return as_frame(self.sheet(), library)
+        return as_frame(self.sheet(), self._columns(), library)
+
+    def _columns(self) -> list[NDArray[Any] | Coded] | None:
+        """The cells of `sheet` by column, in a class that can have very many rows."""
+        return None
 
 
 def assignment_sheet(assignment: Mapping[str, str], title: str = "") -> Sheet:

@@ -198,20 +198,23 @@ class Variable:
         weights = [float(weight) for weight in probabilities]
         if len(weights) != self.size:
             raise QueryError(f"{self.name} has {self.size:,} states, and the distribution has {len(weights):,} entries")
-        if self.edges:
-            points = [low / 2 + high / 2 for low, high in pairwise(self.edges)]
-        elif self.values:
-            points = list(self.values)
-        elif None not in self._spelled and self.states != _numbered(self.size):
-            points = list(map(float, self.states))
-        else:
-            raise QueryError(f"{self.name} has no mean, as its states stand for no numbers; give it edges= or values=")
+        points = [low if low == high else low / 2 + high / 2 for low, high in self.spans("mean")]
         for label, point, weight in zip(self.states, points, weights, strict=True):
             if weight and not math.isfinite(point):
                 raise QueryError(
                     f"{self.name} has no mean: the state {label!r} reaches infinity and has probability {weight:.3g}"
                 )
         return math.fsum(point * weight for point, weight in zip(points, weights, strict=True) if weight)
+
+    def spans(self, purpose: str) -> list[tuple[float, float]]:
+        """The least and the greatest number that each state stands for. `purpose` is for the error if they are none."""
+        if self.edges:
+            return [(min(pair), max(pair)) for pair in pairwise(self.edges)]
+        if not (self.values or (None not in self._spelled and self.states != _numbered(self.size))):
+            raise QueryError(
+                f"{self.name} has no {purpose}, as its states stand for no numbers; give it edges= or values="
+            )
+        return [(point, point) for point in self.values or map(float, self.states)]
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -260,6 +263,8 @@ def name_of(variable: Name) -> str:
 
 def names_of(variables: Names) -> list[str]:
     """One variable or several, as a list of names."""
+    if type(variables) is str:  # the usual case, on which the time of a small query depends
+        return [variables]
     if isinstance(variables, Mapping):
         raise QueryError(
             f"expected variables, and this mapping of {listing(map(name_of, variables))} would lose its values. "

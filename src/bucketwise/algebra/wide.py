@@ -53,6 +53,11 @@ class Wide(NamedTuple):
             ratio: Table = np.ldexp(self.values, self.exponents - int(unit.exponent)) / unit.mantissa
         return np.minimum(ratio, LARGEST, out=ratio)
 
+    def times(self, numbers: Table) -> Wide:
+        """Entry by entry."""
+        mantissas, exponents = np.frexp(numbers)
+        return Wide(self.values * mantissas, self.exponents + exponents.astype(np.int64))
+
     def divided(self, numbers: Table) -> Wide:
         """Entry by entry. Where the divisor is zero, so is the result."""
         mantissas, exponents = np.frexp(numbers)

@@ -37,7 +37,7 @@ from bucketwise.display.tables import printable
 from bucketwise.engine.options import resolve_options
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import GAP, CaseReader
-from bucketwise.formats.cases.files import Added, ParquetCases, Part, coded_columns, open_cases, write_cases
+from bucketwise.formats.cases.files import Added, ParquetCases, Part, coded_columns, open_cases, row_count, write_cases
 from bucketwise.formats.cases.filling import filled_arrow, filled_texts
 from bucketwise.formats.cases.frames import decoded
 from bucketwise.formats.files import rendered, save
@@ -134,7 +134,7 @@ def impute(request: Request) -> Reply | None:
             parts = cases.parts(request.parameters.part_cells, 0, steps=steps)
             read = ((part, (coded_columns(cases, part, imputer.positions), cases.place)) for part in parts)
             for part, (states, impossible) in imputer.fills(read):
-                counts.update(rows=len(part[0]), filled=int(np.count_nonzero(states > GAP)), impossible=impossible)
+                counts.update(rows=row_count(part), filled=int(np.count_nonzero(states > GAP)), impossible=impossible)
                 columns = list(part)
                 for (at, number), fills in zip(reader.used.items(), states, strict=True):
                     if not isinstance(cases, ParquetCases):
@@ -201,7 +201,7 @@ def track(request: Request) -> Reply | None:
             parts = cases.parts(request.parameters.part_cells, len(scorer.columns.names), steps=args.sequence is None)
             read = ((part, steps.read(coded_columns(cases, part, steps.positions), cases.place)) for part in parts)
             for part, scores in scorer.scores(read, args.smooth):
-                counts.update(rows=len(part[0]), impossible=scores.impossible)
+                counts.update(rows=row_count(part), impossible=scores.impossible)
                 yield part, scores.columns
 
         kept = [at for at in range(len(cases.header)) if at not in scorer.columns.replaced]

@@ -16,7 +16,7 @@ from bucketwise.cli.cases import (
 )
 from bucketwise.cli.command import MODEL, QUESTION, Reply, command, query_arguments
 from bucketwise.cli.request import Request
-from bucketwise.formats.cases.files import Added, Part, coded_columns, write_cases
+from bucketwise.formats.cases.files import Added, Part, coded_columns, row_count, write_cases
 from bucketwise.queries.rows import require_rows_model
 from bucketwise.queries.scoring import Scorer
 
@@ -34,7 +34,7 @@ def score(request: Request) -> Reply | None:
         def scored() -> Iterator[tuple[Part, Added]]:
             for part in cases.parts(request.parameters.part_cells, len(scorer.columns.names)):
                 columns, impossible, unreadable = scorer.scores(coded_columns(cases, part, reader.used))
-                counts.update(rows=len(part[0]), impossible=impossible, unreadable=unreadable)
+                counts.update(rows=row_count(part), impossible=impossible, unreadable=unreadable)
                 yield part, columns
 
         kept = [at for at in range(len(cases.header)) if at not in scorer.columns.replaced]

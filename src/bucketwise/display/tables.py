@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any
 from unicodedata import combining, east_asian_width
 
-from bucketwise.algebra.names import unused
-from bucketwise.algebra.tabular import Sheet
-from bucketwise.errors import missing_extra
+from bucketwise.algebra.factors import Table
+from bucketwise.algebra.names import told_apart
+from bucketwise.algebra.tabular import Coded, Sheet
 
 
 def printable(text: str) -> str:
@@ -57,17 +57,16 @@ def as_html(sheet: Sheet, most_rows: int | None = None) -> str:
     return f"<table>{caption}<thead>{line('th', sheet.columns)}</thead><tbody>{''.join(rows)}</tbody></table>"
 
 
-def as_frame(sheet: Sheet, library: str) -> Any:
-    columns: dict[str, list[Any]] = {}
-    cells = [*zip(*sheet.rows, strict=True)] or [()] * len(sheet.columns)
-    for name, column in zip(sheet.columns, cells, strict=True):
-        columns[unused(name, columns)] = list(column)
-    try:
-        import narwhals
+def as_frame(sheet: Sheet, by_column: Sequence[Table | Coded] | None, library: str) -> Any:
+    from bucketwise.formats.cases.frames import frame_library, native_column
 
-        return narwhals.from_dict(columns, backend=library).to_native()  # type: ignore[arg-type]
-    except (ImportError, ValueError) as error:
-        raise missing_extra(f"a data frame needs Narwhals, and pandas, polars or pyarrow ({error})", "frames") from None
+    names = told_apart(sheet.columns)
+    narwhals, backend = frame_library(library)
+    if by_column and sheet.length:
+        columns = [native_column(column, backend) for column in by_column]
+    else:
+        columns = [*map(list, zip(*sheet.rows, strict=True))] or [[] for _ in names]
+    return narwhals.from_dict(dict(zip(names, columns, strict=True)), backend=backend).to_native()
 
 
 def _width(text: str) -> int:

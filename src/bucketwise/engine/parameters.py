@@ -33,6 +33,8 @@ class Parameters(NamedTuple):
     helper_memory: float = 0.25  # and that of each solver for the lower bound of a sum
 
     # Elimination against search.
+    any_findings: float = 100e-6  # the longest run of a plan that serves all findings, in place of one for each set
+    any_findings_tables: int = 256  # with more, no such plan is sought
     direct_sum: float = 0.02  # a plan that is no longer than this runs at once, without the scheduler
     direct_maximum: float = 0.005  # the same for best assignments, which a search's first bound often settles
     narrow_maximum: float = 0.005  # if the quickest order is longer than this, that search begins before any planning
@@ -78,11 +80,11 @@ class Parameters(NamedTuple):
     # Planning: which steps go to a GPU, and in which form.
     least_device_step: float = 4e-6  # a step that one core runs faster is not worth a launch
     least_device_total: float = 100e-6  # and all such steps together must be worth the copies; 0 forces a GPU
-    least_near_step: float = 0.5e-6  # but such a step goes along if it is near a large one,
+    least_near_step: float = 0.1e-6  # but such a step goes along if it is near a large one,
     longest_bridge: int = 6  # which is within this many steps. So many tiny ones go along to save a trip to the CPU.
     device_overlap: float = 40e-6  # after this much work on small steps, the CPU starts the GPU on what is ready
     wanted_results: float = 1 << 19  # a step with fewer results leaves the card idle, and so is made in two
-    most_thread_terms: float = 64  # if each result merges more terms than this
+    most_thread_terms: float = 32  # if each result merges more terms than this
     most_early_results: float = 1 << 22  # a step with more results waits for the large ones before it, to save memory
     matrix_gain: float = 1.2  # a sum of products is copied into matrices if that is this many times quicker
 
@@ -188,7 +190,7 @@ class Parameters(NamedTuple):
     solving_task: float = 2.0  # and while they all have work
 
     # How much is held at a time.
-    part_cells: int = 100_000  # of a text file of cases; a part of a Parquet file has eight times as many
+    part_cells: int = 400_000  # of a text file of cases; a part of a Parquet file has twice as many
     stretch_rows: int = 1 << 17  # steps of a dynamic network
     merged_rows: int = 1 << 16  # equal cases are found among so many
     spooled_bytes: int = 8 << 20  # of cases that wait for another pass; the rest go to a temporary file

@@ -6,6 +6,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+import numpy as np
+
+from bucketwise._native.reading import joined_rows
+from bucketwise.algebra.tabular import Coded
+
 # Text that only looks guarded is guarded again, so that no two texts are written alike.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-+=@\uff0d\uff0b\uff1d\uff20])")
 _HARMLESS = re.compile(r"'* *[-+](?:(?:[0-9]+(?:[.,][0-9]+)*\.?|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?%?)? *")
@@ -42,7 +47,7 @@ def csv_text(rows: Iterable[Sequence[object]], separator: str = ",") -> Iterator
     >>> "".join(csv_text([["label", "value"], ["=A1", -1.5], ["a,b", None]]))
     'label,value\r\n\'=A1,-1.5\r\n"a,b",\r\n'
     """
-    lines = (separator.join(map(_cell, row)) or '""' for row in rows)
+    lines = (separator.join(map(csv_cell, row)) or '""' for row in rows)
     while piece := list(islice(lines, ROWS_IN_A_PIECE)):
         yield LINE_END.join(piece) + LINE_END
 
@@ -63,12 +68,15 @@ def quoted_cells(texts: Sequence[str], separator: str, joined: str | None = None
     return [_quoted(text, separator in text) for text in texts]
 
 
-def csv_columns(columns: Sequence[Sequence[str]], separator: str = ",", line_end: str = LINE_END) -> str:
-    """Two or more columns of CSV cells as lines."""
-    return line_end.join([*map(separator.join, zip(*columns, strict=True)), ""])
+def csv_lines(columns: Sequence[Coded], separator: str = ",", line_end: str = LINE_END) -> str:
+    """Columns whose values are CSV cells, as lines. A lone empty cell is quoted, since an empty line is no row."""
+    cells, codes = [column.values for column in columns], np.array([column.codes for column in columns], np.intc)
+    if len(columns) == 1:
+        cells, codes = [[cell or '""' for cell in (*cells[0], "")]], codes % np.intc(len(cells[0]) + 1)
+    return joined_rows(cells, codes, separator, line_end)  # type: ignore[arg-type]
 
 
-def _cell(value: object) -> str:
+def csv_cell(value: object) -> str:
     return "" if value is None else _quoted(guarded(value) if isinstance(value, str) else str(value))
 
 

@@ -10,17 +10,17 @@ import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.names import listing, suggestion
-from bucketwise.algebra.variables import Name, Names, Variable, names_of
+from bucketwise.algebra.variables import Names, Variable, names_of
 from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError, QueryError
 from bucketwise.models.annotations import as_finding
-from bucketwise.models.base import Model
+from bucketwise.models.arcs import Arcs
 from bucketwise.models.chains import Chain, is_split, rule_of
 from bucketwise.models.factor_graph import FactorGraph
 from bucketwise.models.validation import conditional
 
 
-class Directed(Model):
+class Directed(Arcs):
     """A model whose chance variables each have a table with axes `(*parents, child)`."""
 
     factors: tuple[Factor, ...]
@@ -30,9 +30,6 @@ class Directed(Model):
         """Its table i is `factors[i]`."""
         raise NotImplementedError
 
-    def parents(self, variable: Name) -> tuple[str, ...]:
-        raise NotImplementedError
-
     def _rebuilt(self, tables: Mapping[str, Factor], removed: Collection[str]) -> Self:
         """The model with these tables in place of its own or after them, and without the nodes in `removed`."""
         raise NotImplementedError
@@ -40,28 +37,6 @@ class Directed(Model):
     @cached_property
     def _table_numbers(self) -> dict[str, int]:
         return {table.variables[-1].name: number for number, table in enumerate(self.factors)}
-
-    @cached_property
-    def _children(self) -> dict[str, list[str]]:
-        arcs = [(name, self.parents(name)) for name in self.names]
-        arcs += [(term.name, term.factor.names) for term in getattr(self, "utilities", ())]
-        children: dict[str, list[str]] = {name: [] for name in self.node_names}
-        for child, parents in arcs:
-            for parent in parents:
-                children[parent].append(child)
-        return children
-
-    def children(self, variable: Name) -> tuple[str, ...]:
-        """The names of the nodes that have this one as a parent, in the model's order. Utilities come last.
-
-        Raises:
-            QueryError: The model has no such variable.
-
-        >>> from bucketwise import example
-        >>> example("smoking").children("Cancer")
-        ('XRay', 'Dyspnoea')
-        """
-        return tuple(self._children[self.annotations.name_of(variable)])
 
     def with_table(self, *tables: Factor) -> Self:
         """The model with these conditional tables, each replacing its child's table or adding a new variable.
@@ -139,7 +114,9 @@ class Directed(Model):
         return self._with_numbers(tuple(factors), self.factor_graph.with_tables(changed))
 
     def _restructured(self, tables: Mapping[str, Factor], removed: Collection[str]) -> Self:
-        model = self._rebuilt(tables, removed).with_annotations_of(self)
+        model = (None if removed else self._with_other_parents(tables)) or self._rebuilt(
+            tables, removed
+        ).with_annotations_of(self)
         nodes = model.notes.nodes
         stale = {
             name: replace(nodes[name], experience=None, unfinished_fit=None)
@@ -149,6 +126,10 @@ class Directed(Model):
             and table.variables[:-1] != self._parent_variables(name)
         }
         return model.with_notes(replace(model.notes, nodes={**nodes, **stale})) if stale else model
+
+    def _with_other_parents(self, tables: Mapping[str, Factor]) -> Self | None:
+        """The edit without checking the other tables again, or None where it needs that."""
+        return None
 
     def _parent_variables(self, name: str) -> tuple[Variable, ...]:
         return tuple(map(self.variable, self.parents(name)))

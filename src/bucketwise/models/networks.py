@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from bucketwise.algebra.factors import Factor, Table, union
-from bucketwise.algebra.variables import Name, Variable
+from bucketwise.algebra.variables import Name, Names, Variable
 from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError
+from bucketwise.models.arcs import in_order, separate_sets
 from bucketwise.models.base import Lazy, scopes_of
 from bucketwise.models.chains import Chain, beside_rules, factor_graph_of, is_split
 from bucketwise.models.editing import Directed, over
 from bucketwise.models.factor_graph import FactorGraph
-from bucketwise.models.validation import conditionals, topological, weights
+from bucketwise.models.validation import conditional, conditionals, topological, weights
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -89,6 +90,29 @@ class MarkovNetwork(Lazy):
             return self._with_numbers(kept, self.factor_graph.with_tables(changed))
         return MarkovNetwork(kept, self.variables, self.name).with_annotations_of(self)
 
+    def markov_blanket(self, variable: Name) -> tuple[str, ...]:
+        """The variables that share a table with this one, in the model's order. Given those, no other matters to it."""
+        name = self.variable(variable).name
+        return in_order(self, self._neighbours[name] - {name})
+
+    def independent(self, one: Names, other: Names, given: Names = ()) -> bool:
+        """Whether every path between two variables, or sets of them, passes through one that is `given`."""
+        reached, targets, blocked = separate_sets(self, one, other, given)
+        stack = list(reached)
+        while stack:
+            new = self._neighbours[stack.pop()] - reached - blocked
+            reached |= new
+            stack += new
+        return reached.isdisjoint(targets)
+
+    @cached_property
+    def _neighbours(self) -> dict[str, set[str]]:
+        neighbours: dict[str, set[str]] = {name: set() for name in self.names}
+        for table in self.factors:
+            for name in table.names:
+                neighbours[name].update(table.names)
+        return neighbours
+
     @cached_property
     def _table_numbers(self) -> dict[frozenset[str], list[int]]:
         numbers: dict[frozenset[str], list[int]] = {}
@@ -143,6 +167,29 @@ class BayesianNetwork(Directed):
     def _rebuilt(self, tables: Mapping[str, Factor], removed: Collection[str]) -> BayesianNetwork:
         factors = dict(zip(self.names, self.factors, strict=True)) | dict(tables)
         return BayesianNetwork([table for name, table in factors.items() if name not in removed], self.name)
+
+    def _with_other_parents(self, tables: Mapping[str, Factor]) -> BayesianNetwork | None:
+        graph, factors, positions = self.factor_graph, list(self.factors), self.positions
+        scopes, values = list(graph.scopes), list(graph.tables)
+        for name, table in tables.items():
+            if not all(v.name in positions and v == self.variables[positions[v.name]] for v in table.variables):
+                return None
+            if isinstance(table, Chain) or (number := positions[name]) in graph.rules:
+                return None
+            if any(
+                v.name == name or name in self.ancestors(v)
+                for v in table.variables[:-1]
+                if v.name not in self.parents(name)
+            ):
+                return None
+            factors[number] = table = conditional(table)
+            scopes[number], values[number] = self.indices(table.names), table.values
+        if sum(not set(scopes[positions[name]]) <= set(graph.scopes[positions[name]]) for name in tables) > 1:
+            return None  # two new arcs may close a cycle that neither does alone
+        edited = FactorGraph(graph.sizes, scopes, values, graph.children, graph.determined, graph.rules)
+        copy = self._with_numbers(tuple(factors), edited)
+        copy.__dict__.pop("_children", None)
+        return copy
 
     @cached_property
     def factor_graph(self) -> FactorGraph:

@@ -66,6 +66,8 @@ class Buckets(Tabular):
         forecast: What compiling was forecast to cost.
     """
 
+    _KEYS = ("order", "induced_width", "result")
+
     semiring: Semiring
     forecast: Forecast
     tree: BucketTree  # numbers the functions: the model's, then the evidence's, then the messages

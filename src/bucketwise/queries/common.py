@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from bucketwise.algebra.variables import Names
@@ -104,14 +105,14 @@ def answer(model: Network, problem: Problem, options: Options) -> Outcome:
 
 def solved(model: Model, problem: Problem, settings: Settings, plan: Plan | None = None) -> Outcome:
     """`solve`, with what a stopped search has reached put into the model's own terms."""
+    return solve(problem, settings, plan, partial(_interval, model, problem, settings))
 
-    def interval(found: Bracket[States]) -> Any:
-        from bucketwise.queries.intervals import cost_interval, log_interval
 
-        make = cost_interval if problem.question.arithmetic is Arithmetic.SCORES else log_interval
-        return make(model, problem, found, settings.budget.elapsed)
+def _interval(model: Model, problem: Problem, settings: Settings, found: Bracket[States]) -> Any:
+    from bucketwise.queries.intervals import cost_interval, log_interval
 
-    return solve(problem, settings, plan, interval)
+    make = cost_interval if problem.question.arithmetic is Arithmetic.SCORES else log_interval
+    return make(model, problem, found, settings.budget.elapsed)
 
 
 def answer_possible(model: Network, problem: Problem, options: Options) -> Outcome:

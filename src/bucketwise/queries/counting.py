@@ -12,6 +12,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from bucketwise.algebra.results import Result
 from bucketwise.algebra.scaled import Scaled, digits
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.options import Options, refuse_client, resolve_options
@@ -31,13 +32,15 @@ HEAVIEST_EXACT = 2**51
 
 @total_ordering
 @dataclass(frozen=True, eq=False, repr=False)
-class Count:
+class Count(Result):
     """A number of solutions, or their total weight. It compares with numbers, and `int(...)` has every digit.
 
     Attributes:
         count: The exact number, or None where weights that are not whole make the total a rounded one.
         log10: Of the number. Minus infinity for zero.
     """
+
+    _KEYS = ("count", "log10")
 
     count: int | None
     scaled: Scaled

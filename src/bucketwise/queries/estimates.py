@@ -12,6 +12,7 @@ import numpy as np
 
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.names import hyphenated
+from bucketwise.algebra.results import Result
 from bucketwise.algebra.scaled import ZERO, Scaled
 from bucketwise.algebra.tabular import Sheet
 from bucketwise.algebra.variables import Names, names_of
@@ -39,7 +40,7 @@ TOO_UNEVEN = "the samples are too uneven to tell the error"
 
 
 @dataclass(frozen=True, repr=False)
-class Estimate:
+class Estimate(Result):
     """An estimate of P(evidence), of a Markov network's partition function, or of a count.
 
     Attributes:
@@ -49,6 +50,8 @@ class Estimate:
         reliable: False where the error cannot be told. The value is then likely too low.
         samples: How many particles the estimate rests on.
     """
+
+    _KEYS = ("log10", "value", "standard_error", "exact", "reliable", "samples")
 
     scaled: Scaled
     standard_error: float = 0.0

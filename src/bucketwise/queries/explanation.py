@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.scaled import Scaled
@@ -35,6 +35,8 @@ class Explanation(Tabular):
         probability: P(assignment, evidence), as a `Probability`.
         log10: Of that probability.
     """
+
+    _KEYS: ClassVar[tuple[str, ...]] = ("assignment", "log10")
 
     _model: Model
     _observed: dict[int, int]

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from bucketwise.algebra.results import Result
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.models.base import Model, labelled
 from bucketwise.solvers.scheduler import Bracket
@@ -15,7 +16,7 @@ LN_10 = math.log(10)
 
 
 @dataclass(frozen=True)
-class Interval:
+class Interval(Result):
     """Guaranteed bounds on a probability, a partition function or a count.
 
     Attributes:
@@ -34,7 +35,7 @@ class Interval:
 
 
 @dataclass(frozen=True)
-class CostInterval:
+class CostInterval(Result):
     """Guaranteed bounds on the least total of a cost network.
 
     Attributes:

@@ -8,6 +8,7 @@ from math import inf
 from typing import Unpack
 
 from bucketwise._native import ordering as native
+from bucketwise.algebra.results import Result
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Names, names_of
 from bucketwise.caching import cached_property
@@ -28,7 +29,7 @@ from bucketwise.queries.common import unrolled
 
 
 @dataclass(frozen=True, repr=False)
-class Ordering:
+class Ordering(Result):
     """An order of the unobserved variables, and what it costs.
 
     The figures count a long function, such as a noisy-OR of many causes, in the small parts that inference splits it

@@ -9,14 +9,15 @@ import numpy as np
 
 from bucketwise.algebra.factors import MAX_AXES, Factor
 from bucketwise.algebra.variables import Names, names_of
+from bucketwise.engine.execution.any_findings import standing_plan
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.options import Options, resolve_options
 from bucketwise.engine.planning.forecast import bytes_text, whole
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError, TooLarge
-from bucketwise.models.evidence import Evidence
-from bucketwise.models.networks import Network
-from bucketwise.queries.common import answer_possible, as_network, build_problem, require_network
+from bucketwise.models.evidence import Evidence, resolve
+from bucketwise.models.networks import BayesianNetwork, Network
+from bucketwise.queries.common import answer_possible, as_network, require_network
 from bucketwise.queries.probability import Probability
 
 if TYPE_CHECKING:
@@ -47,6 +48,13 @@ def posterior(
     >>> round(posterior(example("smoking"), "Cancer", {"Smoking": "no", "Dyspnoea": "yes"})["yes"], 4)
     0.027
     """
+    if not options and type(variables) is str and type(evidence) is dict and isinstance(model, BayesianNetwork):
+        # The commonest call of all takes less time to run than to state as a problem.
+        graph, number = model.factor_graph, model.index(variables)
+        findings = resolve(model, evidence, len(graph.sizes))
+        standing = number not in findings.states and standing_plan(graph, findings)
+        if standing and (table := standing.posterior(graph, findings.states, number)) is not None:
+            return Factor.wrap((model.variables[number],), table)
     return joint(model, variables, evidence, options, weighs=False)[0]
 
 
@@ -57,21 +65,25 @@ def joint(
     variables = names_of(variables)
     model, evidence, options = as_network(model, evidence, options, variables)
     problem = joint_problem(model, variables, evidence, weighs)
-    shape = [model.variable(name).size for name in variables]
-    if len(shape) > MAX_AXES:
-        raise TooLarge(f"a joint table has at most {MAX_AXES} variables, not {len(shape):,}. Ask for their marginals.")
-    if (size := 8 * prod(shape)) > (limit := resolve_options(model, options).budget.memory):
-        raise TooLarge(
-            f"the joint table of these {len(shape)} variables takes {bytes_text(whole(size))}; the limit is "
-            f"{bytes_text(limit)}. Ask for fewer variables, or for their marginals."
-        )
+    if len(variables) > 1:
+        _require_room([model.variable(name).size for name in variables], resolve_options(model, options).budget.memory)
     outcome = answer_possible(model, problem, options)
     return posterior_from(model, variables, problem, outcome), Probability(outcome.value)
 
 
+def _require_room(shape: list[int], limit: float) -> None:
+    if len(shape) > MAX_AXES:
+        raise TooLarge(f"a joint table has at most {MAX_AXES} variables, not {len(shape):,}. Ask for their marginals.")
+    if (size := 8 * prod(shape)) > limit:
+        raise TooLarge(
+            f"the joint table of these {len(shape)} variables takes {bytes_text(whole(size))}; the limit is "
+            f"{bytes_text(limit)}. Ask for fewer variables, or for their marginals."
+        )
+
+
 def posterior_from(model: Network, variables: Names, problem: Problem, outcome: Outcome) -> Factor:
     asked = model.indices(variables)
-    scope = tuple(model.variables[number] for number in asked)
+    scope = tuple(map(model.variables.__getitem__, asked))
     table, observed = outcome.table, problem.findings.states
     if len(problem.question.keep) < len(asked):
         table = np.zeros([variable.size for variable in scope])
@@ -84,6 +96,6 @@ def joint_problem(model: Network, variables: Names, evidence: Evidence, weighs: 
     asked = model.indices(variables)
     if not asked:
         raise QueryError("name at least one variable")
-    problem = build_problem(model, evidence, Question())
-    keep = tuple(number for number in asked if number not in problem.findings.states)
-    return problem._replace(question=Question(keep=keep, weighs=weighs))
+    findings = resolve(model, evidence, len(model.factor_graph.sizes))
+    keep = tuple([number for number in asked if number not in findings.states])
+    return Problem(model.factor_graph, findings, Question(keep=keep, weighs=weighs), model.names)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
+from bucketwise.algebra.results import plain
 from bucketwise.algebra.scaled import Scaled
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.options import Options
@@ -31,6 +32,10 @@ class Probability:
     def log10(self) -> float:
         """Minus infinity for zero."""
         return self.scaled.log10
+
+    def to_dict(self) -> dict[Any, Any]:
+        """`value` and `log10`, fit for `json.dumps`. Each is None where it is not finite."""
+        return {"value": plain(float(self)), "log10": plain(self.log10)}
 
     def __float__(self) -> float:
         return float(self.scaled)

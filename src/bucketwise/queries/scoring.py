@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Container, Sequence
 from math import inf
-from typing import NamedTuple, TypeVar, Unpack, cast
+from typing import Any, NamedTuple, TypeVar, Unpack, overload
 
 import numpy as np
 
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.names import unused
+from bucketwise.algebra.tabular import Coded
 from bucketwise.algebra.variables import Names, Variable, names_of
 from bucketwise.engine.options import Options
+from bucketwise.engine.parameters import DEFAULTS
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.formats.cases.cells import CaseReader
-from bucketwise.formats.cases.columns import Coded
+from bucketwise.formats.cases.files import open_cases, whole_frame
 from bucketwise.formats.cases.frames import FrameCases
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.evidence import Evidence
@@ -116,6 +119,19 @@ def _spread(table: Table, rows: Table) -> Table:
     return full
 
 
+@overload
+def score(
+    model: Network | Diagram,
+    cases: str | os.PathLike[str],
+    targets: Names | None = None,
+    evidence: Evidence = None,
+    *,
+    most_probable: bool = False,
+    ignore: Names = (),
+    library: str = "pandas",
+    **options: Unpack[Options],
+) -> Any: ...
+@overload
 def score(
     model: Network | Diagram,
     cases: Frame,
@@ -125,17 +141,30 @@ def score(
     most_probable: bool = False,
     ignore: Names = (),
     **options: Unpack[Options],
-) -> Frame:
+) -> Frame: ...
+def score(
+    model: Network | Diagram,
+    cases: Any,
+    targets: Names | None = None,
+    evidence: Evidence = None,
+    *,
+    most_probable: bool = False,
+    ignore: Names = (),
+    library: str = "pandas",
+    **options: Unpack[Options],
+) -> Any:
     """A pandas, Polars or Arrow table with `P(VAR=STATE)`, `log10_evidence` and `problem` added to each row.
 
     Args:
         model: A Bayesian or Markov network, or an influence diagram, whose open decisions follow their best policies.
         cases: A column that names a variable is evidence, and so is a pandas index that does. A cell holds a label, a
             number that falls in an interval or is a state's value, or a gap: None, NaN, "" or a mark such as "?".
+            The path of a CSV or Parquet file will do too.
         targets: The variables to give posteriors of. Their own columns are no evidence, so they can be predicted.
         evidence: Holds in every row.
         most_probable: Whether to add each target's own most probable state. `impute` chooses several jointly.
         ignore: Columns that are not evidence, although they name variables.
+        library: For a path, the kind of table to return: "pandas", "polars" or "pyarrow". CSV cells stay text.
 
     Returns:
         A table of the same kind. A row that is impossible, or has a cell that names no state, has empty posteriors and
@@ -153,10 +182,13 @@ def score(
     """
     model = unrolled(model)
     require_rows_model(model)
-    table = FrameCases(cases)
-    reader = CaseReader(
-        model, table.header, names_of(ignore), targets=model.indices(() if targets is None else targets)
-    )
+    if isinstance(cases, str | os.PathLike):
+        with open_cases(os.fspath(cases), model) as file:
+            table = FrameCases(whole_frame(file, DEFAULTS.part_cells, library))
+        header, commas = file.header, file.decimal_commas
+    else:
+        header, commas = (table := FrameCases(cases)).header, False
+    reader = CaseReader(model, header, names_of(ignore), commas, model.indices(() if targets is None else targets))
     scorer = Scorer(model, table.header, reader, targets, evidence, most_probable, options)
     scores = scorer.scores(table.coded(reader, scorer.query.settings.threads))
-    return cast(Frame, table.with_added(scorer.columns.replaced, scores.columns))
+    return table.with_added(scorer.columns.replaced, scores.columns)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from bucketwise._native.ordering import is_narrow
 from bucketwise.engine.cost_model import COSTS
+from bucketwise.engine.execution.any_findings import without_planning
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.execution.running import eliminated, most_runs
 from bucketwise.engine.options import Settings
@@ -47,6 +48,8 @@ def solve(
         plan: The problem's plan or draft, if the caller has it.
         interval: Puts a bracket into the user's terms. A search that is stopped leaves that on its error.
     """
+    if plan is None and (outcome := without_planning(problem, settings)):
+        return outcome
     found = plan if isinstance(plan, Draft) else quick_plan(problem, settings, plan)
     if isinstance(found, Plan):
         return eliminated(problem, found, settings)

@@ -71,7 +71,7 @@ def test_the_default_task_suits_the_model(name, task):
 def test_the_cache_is_bounded():
     model = grid(3, 40)
     for name in model.names:
-        bw.probability(model, {name: "1"})
+        bw.probability(model, {name: "1"}, order="min-fill")
     assert planner.plans.count(model.factor_graph.structure) == cache.MOST_PLANS
 
 

@@ -39,9 +39,12 @@ from bucketwise.engine.planning.batches import (
 from bucketwise.engine.planning.forecast import Forecast
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Problem
+from bucketwise.engine.problems.reduced import without_barren
 from bucketwise.threads import Pool
 
 Solve = Callable[[Problem, Settings], Outcome]
+
+FILLED_CELLS = 1 << 21  # of the rows that stand for the fillings of others, at a time
 
 
 class Answers(NamedTuple):
@@ -71,7 +74,8 @@ def solve_cases(problem: Problem, cases: Cases, settings: Settings, solve: Solve
     if cases.weights is None and row_seconds(problem, cases, settings) > settings.parameters.least_merged_row:
         cases, rows = cases.merged()
     plan = plan_batch(problem, cases, settings)
-    answers = solve_blocks(problem, cases, plan, settings) if plan else solve_singly(problem, cases, settings, solve)
+    apart = _by_fillings if problem.question.best else solve_singly
+    answers = solve_blocks(problem, cases, plan, settings) if plan else apart(problem, cases, settings, solve)
     return answers if rows is None else answers.of(rows)
 
 
@@ -105,6 +109,37 @@ def _with_shared_states(problem: Problem, cases: Cases, settings: Settings, solv
     answers.put(agree, found)
     answers.counts[:] = found.counts
     answers.log10[~agree], answers.marginals[:, ~agree] = -inf, np.nan
+    return answers
+
+
+def _by_fillings(problem: Problem, cases: Cases, settings: Settings, solve: Solve) -> Answers:
+    """A hidden variable is summed first, which ties all the columns next to it, although one row has few gaps there.
+
+    So each way to fill those gaps becomes a row. The columns are then complete and leave the graph.
+    """
+    model, columns = problem.model, set(cases.variables)
+    scopes = [set(model.scopes[table]) for table in without_barren(problem)[0] if table < len(model.scopes)]
+    near = set[int]().union(*(scope for scope in scopes if scope - columns - problem.findings.states.keys()))
+    tied = [at for at, variable in enumerate(cases.variables) if variable in near]
+    sizes = np.array([model.sizes[cases.variables[at]] for at in tied], int)[:, None]
+    radices = np.where(cases.states[tied] == GAP, sizes, 1)
+    counts = radices.prod(axis=0, dtype=float)
+    is_few = counts <= COSTS.planned_table / COSTS.row_table
+    answers, rows = blank_answers(problem, cases.rows), np.flatnonzero(is_few)
+    for part in np.array_split(rows, 1 + int(counts[rows].sum() * len(columns)) // FILLED_CELLS) if tied else ():
+        lengths = counts[part].astype(int)
+        starts, owners = lengths.cumsum() - lengths, np.repeat(part, lengths)
+        states, numbers = cases.states[:, owners].astype(np.intc), np.arange(len(owners)) - starts.repeat(lengths)
+        for at, radix in zip(tied, radices, strict=True):
+            numbers, digits = np.divmod(numbers, radix[owners])
+            states[at] = np.where(states[at] == GAP, digits, states[at])
+        if not (len(part) and (plan := plan_batch(problem, filled := Cases(cases.variables, states), settings))):
+            is_few[part] = False
+            continue
+        found = solve_blocks(problem, filled, plan, settings)
+        answers.put(part, found.of(np.lexsort((-found.log10, owners))[starts]))
+    rest = np.flatnonzero(~is_few) if tied else slice(None)
+    answers.put(rest, solve_singly(problem, cases.of(rest), settings, solve))
     return answers
 
 

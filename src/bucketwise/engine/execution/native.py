@@ -57,6 +57,8 @@ class NativeExecutor:
         next_slice: bool = False,
         feed: Feed | None = None,
         shifted: Callable[[], Sequence[Table]] | None = None,
+        masks: bool = False,
+        wanted: int = -1,
     ) -> None:
         """A run that leaves the range of a double is made again in logarithms.
 
@@ -64,6 +66,7 @@ class NativeExecutor:
         What the runs share is then not computed again, and one that needed logarithms is taken as a sign that the
         others will. With a `feed`, the program runs once for each block of its rows, and the feed reads the outputs.
         Where `more_tables` have negative entries, `shifted` gives those that take their place in logarithms.
+        `Run.execute` explains `masks` and `wanted`.
         """
         again = next_slice and self._has_run
         domain, self._has_run = self.results.domain if again else self.domain, False
@@ -78,6 +81,8 @@ class NativeExecutor:
             feed,
             again,
             self.gpu,
+            masks,
+            wanted,
         ):
             domain, again = LOGARITHMIC, False
         self._has_run = True

@@ -39,7 +39,7 @@ def run_plan(
     states = {**states, **conditioned} if conditioned else states
     executor.run(graph, more_tables, states, report, question.repeated or bool(conditioned))
 
-    outcome = _joint(problem, plan, results, borrow) if question.keep else Outcome(_value(results))
+    outcome = _joint(problem, plan, results, borrow) if question.keep else Outcome(value_of(results))
     if question.derivatives:
         first = 1 + len(plan.marginals)
         found = results.derivatives(first, graph.sources, more_tables, question.derivatives, plan.derivatives)
@@ -69,7 +69,7 @@ def restore_states(plan: Plan, states: Table, conditioned: Mapping[int, int]) ->
             states[variable] = np.take(live, states[variable])
 
 
-def _value(results: Run) -> Any:
+def value_of(results: Run) -> Any:
     (stored, shift), domain = results.number(0), results.domain
     if domain is LINEAR:
         return Scaled.of(stored, shift)

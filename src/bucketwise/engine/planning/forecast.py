@@ -10,6 +10,7 @@ import numpy as np
 
 from bucketwise._native.planning import Program
 from bucketwise._native.runtime import instructions
+from bucketwise.algebra.results import Result
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Settings
 from bucketwise.errors import TooLarge
@@ -25,7 +26,7 @@ ARRAY_COPIES = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Forecast:
+class Forecast(Result):
     """The cost of a query by elimination, known before anything is allocated.
 
     Attributes:

@@ -17,6 +17,8 @@ def with_settled_rules(problem: Problem) -> Problem:
     The links then no longer tie the parents together.
     """
     model, states = problem.model, problem.findings.states
+    if not model.rules:
+        return problem
     results = {
         variable: result
         for number, rule in model.rules.items()

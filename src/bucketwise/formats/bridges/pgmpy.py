@@ -146,17 +146,16 @@ def to_pgmpy(model: Model) -> Any:
     elif isinstance(model, BayesianNetwork):
         result = models.DiscreteBayesianNetwork()
         result.add_nodes_from(model.names)
-        for factor in model.factors:
-            *parents, child = factor.names
-            result.add_edges_from([(parent, child) for parent in parents])
-            result.add_cpds(_cpd(discrete, factor, list(factor.names)))
+        # pgmpy's own methods search the whole network for each arc and each table. This one is known to be valid.
+        library("networkx").DiGraph.add_edges_from(result, model.arcs)
+        result.cpds += [_cpd(discrete, factor, list(factor.names)) for factor in model.factors]
     else:
         result = models.DiscreteMarkovNetwork()
         result.add_nodes_from(model.names)
         for factor in with_every_variable(model, "pgmpy"):
             names, states = list(factor.names), {variable.name: list(variable.states) for variable in factor.variables}
             result.add_edges_from([(one, other) for at, one in enumerate(names) for other in names[:at]])
-            result.add_factors(discrete.DiscreteFactor(names, factor.values.shape, factor.values.copy(), states))
+            result.factors.append(discrete.DiscreteFactor(names, factor.values.shape, factor.values.copy(), states))
     result.name = model.name
     result.graph.update(model_entries(model))
     annotations, findings, rules = model.annotations, model.findings, dict(model.notes.rules)

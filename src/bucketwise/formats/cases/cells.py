@@ -13,9 +13,11 @@ import numpy as np
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.names import folded, listing
 from bucketwise.algebra.quantities import as_number, number_text
+from bucketwise.algebra.tabular import Coded
 from bucketwise.algebra.variables import Variable
+from bucketwise.caching import cached_property
 from bucketwise.errors import QueryError
-from bucketwise.formats.cases.columns import Coded, Labels, ignored_columns, variable_columns
+from bucketwise.formats.cases.columns import Labels, ignored_columns, variable_columns
 from bucketwise.formats.source import shown
 from bucketwise.models.base import Model
 
@@ -35,7 +37,10 @@ class States:
 
     def __init__(self, variable: Variable, decimal_commas: bool = False, titles: Mapping[str, str] = {}) -> None:
         self.variable, self.decimal_commas, self.titles = variable, decimal_commas, titles
-        self.labels = Labels(variable.states)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.variable.states)
 
     def read(self, value: object) -> int | str | None:
         """The position of the state, None for a gap, or else what is wrong.
@@ -44,6 +49,8 @@ class States:
         >>> [dose.read(cell) for cell in (0.5, 1.0, "none", " n/a", None, 2)]
         [0, 1, 2, None, None, "Dose has no state '2'"]
         """
+        if type(value) is str and value[:1].isalnum() and (state := self.variable.positions.get(value)) is not None:
+            return state
         if value is None or (isinstance(value, float | np.floating) and math.isnan(value)):
             return None
         text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
@@ -67,11 +74,11 @@ class States:
 
     def read_all(self, values: Sequence[Any] | Table) -> tuple[Table, dict[int, str]]:
         """The state, GAP or UNREADABLE of each value and then one more GAP, and what is wrong with the unreadable."""
-        states = np.full(len(values) + 1, GAP)
+        states, unread, problems = np.full(len(values) + 1, GAP), range(len(values)), {}
         if self.variable.edges and not any(as_number(label) is not None for label in self.variable.states):
             states[:-1] = self.variable.intervals_of(self._measurements(values))
-        problems = {}
-        for at in np.flatnonzero(states[:-1] < 0).tolist():
+            unread = np.flatnonzero(states[:-1] < 0).tolist()  # type: ignore[assignment]
+        for at in unread:
             state = self.read(values[at])
             if isinstance(state, str):
                 states[at], problems[at] = UNREADABLE, state
@@ -147,7 +154,7 @@ class CaseReader:
         faults = np.full(states.shape[1], -1)
         for reader, (values, codes), out in zip(self.readers, columns, states, strict=True):
             numbers, problems = reader.read_all(values)
-            out[:] = numbers.astype(kind).take(codes)
+            numbers.astype(kind).take(codes, out=out, mode="wrap")
             if problems:
                 rows = (out == UNREADABLE) & (faults < 0)
                 faults[rows] = len(messages) + np.searchsorted(list(problems), codes[rows])

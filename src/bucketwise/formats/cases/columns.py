@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from itertools import count, takewhile
 from operator import eq
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from bucketwise.algebra.factors import Table
 from bucketwise.algebra.names import folded, listing, matches
+from bucketwise.algebra.tabular import Coded
 from bucketwise.caching import cached_property
 from bucketwise.errors import QueryError
 from bucketwise.formats.spreadsheets import unguarded
@@ -23,17 +23,17 @@ WORD_BREAK = re.compile(r"(?<=[^\W\d_])[-_.\s]+(?=[^\W_])|(?<=\d)[-_.\s]+(?=[^\W
 LEAST_SLIP_LETTERS = 6  # shorter names are often one letter apart on purpose
 
 
-class Coded(NamedTuple):
-    """A column as its distinct values, and the position of each cell's value among them: -1 for a missing one."""
-
-    values: Sequence[Any] | Table
-    codes: Table
-
-
 def coded(cells: Sequence[Any]) -> Coded:
     positions: dict[Any, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells))
     return Coded(list(positions), codes)
+
+
+def joined(parts: Iterable[Coded]) -> Coded:
+    """The parts of one column of text, end to end."""
+    positions: dict[str, int] = defaultdict(count().__next__)
+    codes = [np.array([*map(positions.__getitem__, part.values), -1], np.intc).take(part.codes) for part in parts]
+    return Coded(list(positions), np.concatenate(codes))
 
 
 class Labels:

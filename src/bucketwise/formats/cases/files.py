@@ -8,21 +8,22 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from math import isfinite
-from operator import ne
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 
 from bucketwise.algebra.factors import Table
-from bucketwise.algebra.names import listing, unused
+from bucketwise.algebra.names import listing, told_apart, unused
+from bucketwise.algebra.tabular import Coded
 from bucketwise.errors import QueryError, import_extra
 from bucketwise.formats.atomic import replacing, write_files
-from bucketwise.formats.cases.columns import Coded, coded
-from bucketwise.formats.cases.frames import arrow_column, coded_arrow, decoded, not_labels
+from bucketwise.formats.cases.columns import joined
+from bucketwise.formats.cases.frames import arrow_column, coded_arrow, decoded, frame_library, native_column, not_labels
 from bucketwise.formats.cases.text import TextCases
 from bucketwise.formats.source import compression, split_suffix, through_compression, unpacking_errors
-from bucketwise.formats.spreadsheets import LINE_END, column_cells, csv_columns, guarded, quoted_cells
+from bucketwise.formats.spreadsheets import LINE_END, column_cells, csv_lines, guarded, quoted_cells
 from bucketwise.models.base import Model
 
 STANDARD = "-"
@@ -30,11 +31,11 @@ PARQUET = (".parquet", ".pq")
 WRITTEN_SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 MOST_LINE_CHARACTERS = 1 << 24
-PARQUET_CELLS = 8  # take as much memory as one cell of text
+PARQUET_CELLS = 2  # take as much memory as one cell of text
 ENCODING_ADVICE = "Save it as CSV UTF-8, or give --encoding, such as cp1252 or utf-16."
 
 Added = Mapping[str, Table | Coded]
-# Some rows, by column: tuples of text from CSV, or Arrow arrays from Parquet.
+# Some rows, by column: `Coded` text from CSV, or Arrow arrays from Parquet.
 Part = Sequence[Any]
 
 
@@ -80,7 +81,7 @@ def coded_columns(cases: CaseFile, part: Part, positions: Iterable[int]) -> list
 
 def _coded(column: Any, name: str) -> Coded:
     try:
-        return coded(column) if isinstance(column, tuple) else coded_arrow(column)
+        return column if isinstance(column, Coded) else coded_arrow(column)
     except NotImplementedError:
         raise not_labels(name, column.type) from None
 
@@ -105,7 +106,7 @@ def open_cases(path: str, model: Model, encoding: str | None = None) -> Iterator
             binary = opened.enter_context(open(sys.stdin.fileno() if path == STANDARD else path, "rb"))
             unpacked = through_compression(binary, path, "rb")
             text = opened.enter_context(io.TextIOWrapper(unpacked, encoding or "utf-8", newline=""))
-        yield TextCases(path, _lines(path, text), model, opened.close)
+        yield TextCases(path, partial(_read, path, text), model, opened.close)
 
 
 @contextmanager
@@ -119,14 +120,19 @@ def _reading(path: str, *more: type[Exception]) -> Iterator[None]:
         raise QueryError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _lines(path: str, file: IO[str]) -> Iterator[str]:
+def _read(path: str, file: IO[str], size: int) -> str:
+    """So many characters, and the rest of their last line."""
     with _reading(path):
-        while line := file.readline(MOST_LINE_CHARACTERS):
-            if len(line) == MOST_LINE_CHARACTERS:
-                raise QueryError(f"{path}: a line has {MOST_LINE_CHARACTERS:,} characters or more, which is the limit")
-            if "\0" in line:
-                raise QueryError(f"{path}: the file holds a NUL character, which text does not. {ENCODING_ADVICE}")
-            yield line
+        text, line = file.read(size), file.readline(MOST_LINE_CHARACTERS)
+    if len(line) + len(last := text[text.rfind("\n") + 1 :]) - 1 - last.rfind("\r") >= MOST_LINE_CHARACTERS:
+        raise QueryError(f"{path}: a line has {MOST_LINE_CHARACTERS:,} characters or more, which is the limit")
+    if "\0" in (text := text + line):
+        raise QueryError(f"{path}: the file holds a NUL character, which text does not. {ENCODING_ADVICE}")
+    return text
+
+
+def row_count(part: Part) -> int:
+    return len(part[0].codes if isinstance(part[0], Coded) else part[0])
 
 
 def check_writable(path: str) -> None:
@@ -192,14 +198,16 @@ class _Csv:
         for number, (part, added) in enumerate(parts):
             if number == 0:
                 yield "\ufeff" * own.has_byte_order_mark + own.line_end * own.lines_above if own else ""
-                yield self._lines([[name] for name in (*self._passed(names), *self._cells([*added]))])
+                yield self._line([*self._passed(_each(names)).values, *self._guarded(_each([*added])).values])
             columns = [*(self._passed(_texts(part[at])) for at in kept), *map(self._added, added.values())]
-            start, rows = 0, len(part[0])
+            start, rows = 0, row_count(part)
             while own and own.skipped and own.skipped[0][0] < done + rows:
                 stop = own.skipped[0][0] - done
-                yield self._lines([column[start:stop] for column in columns]) + self._skipped(own, len(columns))
+                yield self._lines([column.of(slice(start, stop)) for column in columns]) + self._skipped(
+                    own, len(columns)
+                )
                 start = stop
-            yield self._lines([column[start:] for column in columns] if start else columns)
+            yield self._lines([column.of(slice(start, None)) for column in columns])
             done += rows
         while own and own.skipped:
             yield self._skipped(own, len(columns))
@@ -210,42 +218,49 @@ class _Csv:
         cells = own.skipped.popleft()[1]
         if len(cells) < len(own.header):
             return self.separator.join(cells) + own.line_end
-        return self._lines([[cell] for cell in quoted_cells(cells + [""] * (width - len(cells)), self.separator)])
+        return self._line(quoted_cells(cells + [""] * (width - len(cells)), self.separator))
 
-    def _lines(self, columns: list[Sequence[str]]) -> str:
-        """A lone empty cell is quoted, since an empty line is no row."""
-        cells = columns if len(columns) > 1 else [[cell or '""' for cell in columns[0]]]
-        return csv_columns(cells, self.separator, self.replaced.line_end if self.replaced else LINE_END)
+    def _line(self, cells: Iterable[str]) -> str:
+        return self._lines([_each([cell]) for cell in cells])
 
-    def _passed(self, texts: Sequence[str]) -> Sequence[str]:
-        return quoted_cells(texts, self.separator) if self.replaced else self._cells(texts)
+    def _lines(self, columns: list[Coded]) -> str:
+        return csv_lines(columns, self.separator, self.replaced.line_end if self.replaced else LINE_END)
 
-    def _cells(self, texts: Sequence[str]) -> Sequence[str]:
-        cells = column_cells(texts, self.separator)
-        if cells is not texts:
-            self.apostrophes += "".join(cells).count("'") - "".join(texts).count("'")
-        return cells
+    def _passed(self, column: Coded) -> Coded:
+        return (
+            Coded(quoted_cells([*column.values], self.separator), column.codes)
+            if self.replaced
+            else self._guarded(column)
+        )
 
-    def _added(self, column: Table | Coded) -> Sequence[str]:
-        if not isinstance(column, Coded):
-            # A spreadsheet takes -inf for a formula.
-            return [f"{number:.15g}" if isfinite(number) else "" for number in column.tolist()]
-        texts = [*map(guarded, column.values)]
-        gained = np.array([*map(ne, texts, column.values), False])
-        self.apostrophes += int(np.count_nonzero(gained[column.codes]))
-        return list(map([*column_cells(texts, self.separator), ""].__getitem__, column.codes.tolist()))
+    def _guarded(self, column: Coded, texts: Sequence[str] | None = None) -> Coded:
+        """`texts` take the place of the column's values."""
+        cells = column_cells([*column.values] if texts is None else texts, self.separator)
+        if "".join(cells).count("'") > "".join(column.values).count("'"):
+            gains = [new.count("'") - old.count("'") for new, old in zip(cells, column.values, strict=True)]
+            self.apostrophes += int(np.array([*gains, 0]).take(column.codes).sum())
+        return Coded(cells, column.codes)
+
+    def _added(self, column: Table | Coded) -> Coded:
+        if isinstance(column, Coded):
+            return self._guarded(column, [*map(guarded, column.values)])
+        # A spreadsheet takes -inf for a formula.
+        return _each([f"{number:.15g}" if isfinite(number) else "" for number in column.tolist()])
 
 
-def _texts(column: Any) -> Sequence[str]:
-    if isinstance(column, tuple):
+def _each(texts: Sequence[str]) -> Coded:
+    return Coded(texts, np.arange(len(texts)))
+
+
+def _texts(column: Any) -> Coded:
+    if isinstance(column, Coded):
         return column
     import pyarrow as pa
 
     try:
-        cells = decoded(column).cast(pa.large_string()).to_pylist()
+        return coded_arrow(decoded(column).cast(pa.large_string()))
     except pa.ArrowException:
-        cells = column.to_pylist()
-    return ["" if cell is None else str(cell) for cell in cells]
+        return _each(["" if cell is None else str(cell) for cell in column.to_pylist()])
 
 
 def _write_parquet(path: str, cases: CaseFile, kept: Sequence[int], parts: Iterable[tuple[Part, Added]]) -> None:
@@ -255,8 +270,8 @@ def _write_parquet(path: str, cases: CaseFile, kept: Sequence[int], parts: Itera
         columns: dict[str, Any] = {}
         for at in kept:
             column = part[at]
-            if isinstance(column, tuple):
-                column = pa.array([cell or None for cell in column], pa.string())
+            if isinstance(column, Coded):
+                column = arrow_column(Coded([cell or None for cell in column.values], column.codes))
             columns[unused(header[at], columns)] = column
         columns |= {name: arrow_column(column) for name, column in added.items()}
         fields = [pa.field(name, column.type) for name, column in columns.items()]
@@ -285,3 +300,14 @@ def _write_parquet(path: str, cases: CaseFile, kept: Sequence[int], parts: Itera
 def _arrow() -> tuple[Any, Any]:
     need = "a Parquet file needs pyarrow"
     return import_extra("pyarrow", need, "parquet"), import_extra("pyarrow.parquet", need, "parquet")
+
+
+def whole_frame(cases: CaseFile, cells: int, library: str) -> Any:
+    """All rows as a data frame. The cells of a CSV file stay text."""
+    names = told_apart(cases.header)
+    nw, backend = frame_library(library)
+    if isinstance(cases, ParquetCases):
+        with _reading(cases.path, _arrow()[0].ArrowException):
+            return nw.from_arrow(cases.file.read().rename_columns([*names]), backend=backend).to_native()
+    columns = (native_column(joined(parts), backend) for parts in zip(*cases.parts(cells, 0), strict=True))
+    return nw.from_dict(dict(zip(names, columns, strict=True)), backend=backend).to_native()

@@ -18,26 +18,36 @@ import numpy as np
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.names import folded
 from bucketwise.algebra.quantities import as_number
+from bucketwise.algebra.tabular import Coded
 from bucketwise.algebra.variables import Variable
 from bucketwise.formats.cases.cells import States
-from bucketwise.formats.cases.columns import Coded
 from bucketwise.formats.cases.frames import coded_arrow, coded_pandas, coded_polars, decoded, dense
 from bucketwise.formats.spreadsheets import guarded
 
 
-def filled(series: Any, variable: Variable, fills: Table) -> Any:
+def filled(series: Any, cells: Coded, variable: Variable, fills: Table) -> Any:
     """A Narwhals series as a column of its own library, with the state `fills[row]` wherever that is not negative."""
-    library = series.implementation
+    library, kind = series.implementation, getattr(series.to_native(), "dtype", None)
+    if (
+        library.is_pandas_like()
+        and len(getattr(kind, "categories", ())) == len(cells.values)
+        and set(variable.states) <= set(cells.values)
+    ):
+        # The codes of a pandas categorical that has all the states need no other change.
+        codes = np.where(fills >= 0, np.array([*map([*cells.values].index, variable.states)]).take(fills), cells.codes)
+        return import_module("pandas").Categorical.from_codes(codes, dtype=kind, validate=False)
+    if library.is_pandas_like() and type(kind).__name__ == "StringDtype":
+        texts, codes = filled_texts(cells, variable, fills)  # a column of strings holds any label
+        return import_module("pandas").array(texts, dtype=kind).take(codes, allow_fill=True)
     fill = _filled_polars if library.is_polars() else filled_arrow if library.is_pyarrow() else _filled_pandas
     return fill(series.to_native(), variable, fills)
 
 
-def filled_texts(cells: tuple[str, ...], variable: Variable, fills: Table, guard: bool = False) -> tuple[str, ...]:
+def filled_texts(column: Coded, variable: Variable, fills: Table, guard: bool = False) -> Coded:
     labels = [*map(guarded, variable.states)] if guard else variable.states
-    texts, rows = list(cells), np.flatnonzero(fills >= 0)
-    for row, state in zip(rows.tolist(), fills[rows].tolist(), strict=True):
-        texts[row] = labels[state]
-    return tuple(texts)
+    return Coded(
+        [*column.values, *labels], np.where(fills >= 0, fills.astype(np.intc) + len(column.values), column.codes)
+    )
 
 
 def filled_arrow(column: Any, variable: Variable, fills: Table) -> Any:

@@ -9,14 +9,18 @@ from typing import Any
 import numpy as np
 
 from bucketwise.algebra.factors import Table
+from bucketwise.algebra.names import listing
+from bucketwise.algebra.tabular import Coded
 from bucketwise.algebra.variables import Variable
+from bucketwise.caching import cached_property
 from bucketwise.errors import QueryError, import_extra
 from bucketwise.formats.cases.cells import CaseReader
-from bucketwise.formats.cases.columns import Coded, coded
+from bucketwise.formats.cases.columns import coded
 from bucketwise.threads import Pool
 
 # What the CSV readers of pandas and Arrow turn into missing values unless they are told not to.
 READ_AS_MISSING = frozenset(["None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan", "<NA>", "#N/A", "#NA"])
+LIBRARIES = ("pandas", "polars", "pyarrow")
 LEAST_THREADED_ROWS = 20_000
 
 
@@ -39,11 +43,15 @@ class FrameCases:
     def place(self, row: int) -> str:
         return f"row {row:,} (counting from 0)"
 
+    @cached_property
+    def _series(self) -> list[Any]:
+        return list(self.frame.iter_columns())
+
     def series(self, at: int) -> Any:
         import narwhals as nw
 
         if at < len(self.columns):
-            return self.frame.get_column(self.columns[at])
+            return self._series[at]
         assert self.index is not None
         return nw.from_native(
             self.index.get_level_values(self.levels[at - len(self.columns)]).to_series(), series_only=True
@@ -61,7 +69,10 @@ class FrameCases:
     def with_added(self, dropped: Sequence[int], added: Mapping[str, Table | Coded]) -> Any:
         """A table of the given kind, without some columns and with others at its end."""
         library = self.frame.implementation
-        module, columns = library.to_native_namespace(), {name: _native(each, library) for name, each in added.items()}
+        module, columns = (
+            library.to_native_namespace(),
+            {name: native_column(each, library) for name, each in added.items()},
+        )
         table = (self.frame.drop([self.header[at] for at in dropped]) if dropped else self.frame).to_native()
         if library.is_polars():
             return self._returned(table.with_columns(**columns))
@@ -83,13 +94,13 @@ class FrameCases:
             for at, column in columns.items():
                 table = table.set_column(at, table.field(at).with_type(column.type), column)
             return self._returned(table)
-        table, width = table.copy(), len(self.columns)
+        width, pd = len(self.columns), library.to_native_namespace()
+        own = {at: columns[at] if at in columns else self.series(at).to_native().copy() for at in range(width)}
+        own = {at: each.set_axis(table.index) if hasattr(each, "index") else each for at, each in own.items()}
+        table = pd.DataFrame(own, table.index, copy=False).set_axis(table.columns, axis=1).__finalize__(table)
         levels = [table.index.get_level_values(level) for level in range(table.index.nlevels)]
-        for at, column in columns.items():
-            if at < width:
-                table.isetitem(at, column.set_axis(table.index))
-            else:
-                levels[self.levels[at - width]] = column
+        for at in range(width, len(self.header)):
+            levels[self.levels[at - width]] = pd.Index(columns.get(at, levels[self.levels[at - width]]))
         if max(columns, default=0) >= width:
             table = table.set_index(levels).rename_axis(table.index.names)
         return table
@@ -99,6 +110,14 @@ class FrameCases:
             columns = [column.combine_chunks() for column in table.columns]
             return sys.modules["pyarrow"].RecordBatch.from_arrays(columns, schema=table.schema)
         return table if self.frame is self.given else table.lazy()
+
+
+def frame_library(name: str) -> tuple[Any, Any]:
+    """Narwhals, and its name for the library."""
+    if name not in LIBRARIES:
+        raise QueryError(f"a data frame is one of {listing(LIBRARIES, 'or')}, not {name!r}")
+    nw, _ = (import_extra(each, f"a data frame needs Narwhals and {name}", "frames") for each in ("narwhals", name))
+    return nw, nw.Implementation.from_backend(name)
 
 
 def _from_native(table: object) -> Any:
@@ -147,7 +166,8 @@ def decoded(column: Any) -> Any:
 
 def coded_pandas(column: Any) -> Coded:
     column = dense(column)
-    codes, values = column.factorize()
+    is_coded = hasattr(column.dtype, "categories") and len(column.dtype.categories) <= max(len(column), 1000)
+    codes, values = (column.array.codes, column.dtype.categories) if is_coded else column.factorize()
     if column.dtype == object and not all(isinstance(value, str) for value in values):
         # True and 1 are one key to pandas, but two labels.
         typed = coded(
@@ -206,7 +226,7 @@ def _refuse_lost_labels(series: Any, variable: Variable, column: Coded) -> None:
     )
 
 
-def _native(column: Table | Coded, library: Any) -> Any:
+def native_column(column: Table | Coded, library: Any) -> Any:
     if library.is_pyarrow():
         return arrow_column(column)
     module = library.to_native_namespace()

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from bucketwise.algebra.factors import Table
+from bucketwise.algebra.tabular import Coded
 from bucketwise.errors import QueryError
-from bucketwise.formats.cases.columns import Coded, named_column
+from bucketwise.formats.cases.columns import named_column
 
 
 def sequence_column(header: Sequence[object], name: object) -> int:

@@ -3,48 +3,55 @@
 from __future__ import annotations
 
 import csv
+import io
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice, repeat
+from itertools import islice
+from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
+from bucketwise._native.reading import csv_rows
+from bucketwise.algebra.factors import Table
+from bucketwise.algebra.tabular import Coded
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import states_of
 from bucketwise.formats.cases.columns import VariableNames, no_variable_among
 from bucketwise.formats.source import split_suffix
 from bucketwise.models.base import Model
+from bucketwise.threads import Pool
 
 SEPARATORS = ",;\t|"
 BLANKS = " "  # as a separator, any run of spaces and tabs
 NETICA_MARK, NETICA_COMMENT = "~->[CASE-1]->~", "//"
 HEAD_LINES, HEAD_CHARACTERS = 100, 1 << 22  # the header is among these
-PART_CHARACTERS = 1 << 22
+PART_CHARACTERS, CELL_CHARACTERS = 1 << 22, 4  # the most that are read at a time, and how many a cell is taken to have
 
 
 class TextCases:
-    """The cases in some lines. The counts grow as they are read."""
+    """The cases in a text. `read` gives that many characters and the rest of their line. The counts grow meanwhile."""
 
-    def __init__(self, path: str, lines: Iterator[str], model: Model, close: Callable[[], None]) -> None:
-        self.close = close
-        head = _head(lines)
+    def __init__(self, path: str, read: Callable[[int], str], model: Model, close: Callable[[], None]) -> None:
+        self._read, self.close = read, close
+        head = _head(iter(lambda: read(0), ""))
         self.has_byte_order_mark = bool(head) and head[0].startswith("\ufeff")
         head[:1] = [line.lstrip("\ufeff") for line in head[:1]]
         self.line_end = next((line[len(line.rstrip("\r\n")) :] for line in head), "") or "\r\n"
         self.is_netica = split_suffix(path)[1] == ".cas" or any(NETICA_MARK in line for line in head[:3])
-        if self.is_netica:
-            head, lines = list(map(_uncommented, head)), map(_uncommented, lines)
+        head = list(map(_uncommented, head)) if self.is_netica else head
         found = _find_header(path, head, model, self.is_netica)
         self.path, self.header, self.separator = path, found.cells, found.separator
         # Spaces before a cell are its own, unless the header shows that they are padding.
         self.padded = found.separator == BLANKS or found.cells not in _rows(head, found.separator, padded=False)
-        self.line = 1  # where the current row starts
-        self.rows = self._read(_prepared(chain(head, lines), self.separator))
-        above = list(islice(self.rows, found.row + 1))[:-1]
+        rows = csv.reader(_prepared(head, self.separator), delimiter=self.separator, skipinitialspace=self.padded)
+        above = list(islice(rows, found.row + 1))[:-1]
+        self._below, self._line = "".join(head[rows.line_num :]), rows.line_num + 1
         self.lines_above = len(above)
         self.title_lines = sum(bool("".join(row).strip()) for row in above)
         self.empty_rows = self.empty_steps = self.short_rows = 0
         self.decimal_commas = self.separator == ";"  # as spreadsheets choose it
-        self._lines: list[int] = []
+        self._lines: Table = np.empty(0, int)
         # If they are to be written back, the empty rows: how many cases come before each, and its cells.
         self.skipped: deque[tuple[int, list[str]]] | None = None
 
@@ -52,83 +59,96 @@ class TextCases:
         """Where a row of the latest part is, for a message."""
         return f"{self.path}:{self._lines[row]}"
 
-    def parts(self, cells: int, added_columns: int, steps: bool = False) -> Iterator[Sequence[tuple[str, ...]]]:
+    def parts(self, cells: int, added_columns: int, steps: bool = False) -> Iterator[Sequence[Coded]]:
         """Rows of about so many `cells` at a time, by column. There is always at least one part.
 
         Where rows are `steps` in time, one of empty cells is a step without observations.
         """
-        width, held, characters, first, taken = len(self.header), [], 0, True, 0
+        width, taken = len(self.header), 0
         most_rows = 1 + cells // (width + added_columns)
-        for row in self._with_blank_steps() if steps and width == 1 else self.rows:
-            size = len("".join(row).strip())
-            if not size and steps and len(row) >= width:
-                self.empty_steps += 1
-            elif not size:
-                self._skip(taken, row)
-                continue
-            taken += 1
-            held.append(row if len(row) == width else self._fitted(row))
-            self._lines.append(self.line)
-            characters += size
-            if len(held) == most_rows or characters > PART_CHARACTERS:
-                part, held, characters, first = list(zip(*held, strict=True)), [], 0, False
-                yield part
-                self._lines = []
-        if held or first:
-            yield list(zip(*held, strict=True)) or [()] * width
+        # In a file of one column, an empty cell is a blank line. Those at the end are only the end of the file.
+        blanks_count = steps and width == 1
+        for block in self._blocks(min(CELL_CHARACTERS * width * most_rows, PART_CHARACTERS), blanks_count):
+            least = 0 if blanks_count and not block.is_last else width if steps else inf
+            columns, lines = self._cases(block, taken, least)
+            for start in range(0, len(lines), most_rows):
+                self._lines = lines[start : start + most_rows]
+                yield [column.of(slice(start, start + most_rows)) for column in columns]
+            taken += len(lines)
+        if not taken:
+            yield [Coded([], np.empty(0, np.intc))] * width
 
-    def _skip(self, taken: int, row: list[str]) -> None:
-        self.empty_rows += 1
-        if self.skipped is not None:
-            self.skipped.append((taken, row))
+    def _blocks(self, size: int, holds_blank_lines: bool) -> Iterator[_Block]:
+        """A block is cut into cells on another thread, while the caller works on the one before."""
+        rest, block = self._cleaned(self._below), None
+        with Pool(1) as pool:
+            while not (block and block.is_last):
+                more = self._read(size)
+                text, held, is_last = rest + self._cleaned(more), "", not (more or (rest and block is None))
+                if holds_blank_lines and not is_last:
+                    end = len(text.rstrip("\r\n"))
+                    end += end and 1 + text.startswith("\r\n", end)
+                    text, held = text[:end], text[end:]
+                cut = pool.submit(csv_rows, text, self.separator, self.padded, len(self.header), not more)
+                if block:
+                    yield block
+                columns, counts, lines, rest, fault = cut.result()
+                lines, rest = lines.astype(int) + self._line, rest + held
+                block, self._line = (
+                    _Block([Coded(*each) for each in columns], counts, lines[:-1], is_last),
+                    int(lines[-1]),
+                )
+                if fault:
+                    yield block
+                    raise self._error(self._line, f"{fault}. Check the quotation marks of this row.")
+            yield block
 
-    def _with_blank_steps(self) -> Iterator[list[str]]:
-        """In a file of one column, an empty cell is a blank line. Those at the end are only the end of the file."""
-        blank = 0
-        for row in self.rows:
-            if row:
-                yield from repeat([""], blank)
-                yield row
-            blank = 0 if row else blank + 1
-        yield from repeat([], blank)
+    def _cleaned(self, text: str) -> str:
+        if not (self.is_netica or self.separator == BLANKS):
+            return text
+        lines = io.StringIO(text, newline="")
+        return "".join(_prepared(map(_uncommented, lines) if self.is_netica else lines, self.separator))
 
-    def _read(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        """A space may follow a closing quotation mark, but one that is left open must not swallow other rows."""
-        current: list[str] = []
-
-        def noted() -> Iterator[str]:
-            for line in lines:
-                current.append(line)
-                yield line
-            current.append("")
-
-        try:
-            for row in csv.reader(noted(), delimiter=self.separator, skipinitialspace=self.padded):
-                if len(current) > 1:
-                    next(csv.reader(current, delimiter=self.separator, skipinitialspace=self.padded, strict=True))
-                yield row
-                self.line += len(current)
-                current.clear()
-        except csv.Error as error:
-            raise self._error(f"{error}. Check the quotation marks of this row.") from None
-
-    def _fitted(self, row: list[str]) -> list[str]:
-        width = len(self.header)
-        if self.separator == BLANKS:
-            raise self._error(
-                f"this row has {len(row)} cells and the header has {width}. Where blanks separate the cells, write * "
-                "for a gap, and put quotation marks around a cell that holds a blank."
+    def _cases(self, block: _Block, taken: int, least_in_step: float) -> tuple[list[Coded], Table]:
+        """The columns without the empty rows, and their lines. An empty row that has enough cells is a step."""
+        (*columns, further), counts, lines, _ = block
+        width, is_empty = len(columns), ~_has_text(further)
+        is_long = ~is_empty
+        for column in columns:
+            if is_empty.any():
+                is_empty &= ~_has_text(column)
+        for row in np.flatnonzero((counts != width) & ~is_empty if self.separator == BLANKS else is_long)[:1].tolist():
+            advice = (
+                "Where blanks separate the cells, write * for a gap, and put quotation marks around a cell that "
+                "holds a blank"
+                if self.separator == BLANKS
+                else "Name every column, and put quotation marks around a cell that holds the separator"
             )
-        if "".join(row[width:]).strip():
-            raise self._error(
-                f"this row has {len(row)} cells and the header has {width}. Name every column, "
-                "and put quotation marks around a cell that holds the separator."
-            )
-        self.short_rows += len(row) < width
-        return row[:width] + [""] * (width - len(row))
+            raise self._error(lines[row], f"this row has {counts[row]} cells and the header has {width}. {advice}.")
+        is_skipped = is_empty & (counts < least_in_step)
+        self.short_rows += int(np.count_nonzero((counts < width) & ~is_empty))
+        self.empty_steps += int(np.count_nonzero(is_empty & ~is_skipped))
+        self.empty_rows += len(skipped := np.flatnonzero(is_skipped))
+        for before, row in enumerate(skipped.tolist() if self.skipped is not None else ()):
+            cells = [column.values[column.codes[row]] for column in columns[: counts[row]]]
+            self.skipped.append((taken + row - before, cells + [""] * int(counts[row] - width)))  # type: ignore[union-attr]
+        return (
+            ([column.of(~is_skipped) for column in columns], lines[~is_skipped]) if len(skipped) else (columns, lines)
+        )
 
-    def _error(self, message: str) -> QueryError:
-        return QueryError(f"{self.path}:{self.line}: {message}")
+    def _error(self, line: int, message: str) -> QueryError:
+        return QueryError(f"{self.path}:{line}: {message}")
+
+
+class _Block(NamedTuple):
+    columns: list[Coded]  # and then one with any further cells of each row
+    counts: Table  # of each row's cells
+    lines: Table
+    is_last: bool
+
+
+def _has_text(column: Coded) -> Table:
+    return np.array([bool(value.strip()) for value in column.values], bool).take(column.codes)
 
 
 class _Header(NamedTuple):

@@ -10,9 +10,10 @@ import numpy as np
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.names import folded
 from bucketwise.algebra.quantities import as_number
+from bucketwise.algebra.tabular import Coded
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import THOUSANDS
-from bucketwise.formats.cases.columns import Coded, named_column, run_together
+from bucketwise.formats.cases.columns import named_column, run_together
 from bucketwise.formats.source import shown
 
 NETICA, HUGIN = "numcases", "#"

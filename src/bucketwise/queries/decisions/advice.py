@@ -35,6 +35,8 @@ class Advice(Tabular):
         risk_averse: Whether there is a risk tolerance, so that the totals are certain equivalents.
     """
 
+    _KEYS = ("decision", "utilities", "best", "choose", "pending")
+
     decision: str
     utilities: dict[str, float]
     best: tuple[str, ...]

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from bucketwise.algebra.results import Result
 from bucketwise.decisions.solutions import Solution
 from bucketwise.decisions.solvers import Incumbent, StrategyBracket, brackets
 from bucketwise.decisions.strategies import Choice
@@ -23,7 +24,7 @@ from bucketwise.solvers.scheduler import Bracket
 
 
 @dataclass(frozen=True)
-class StrategyInterval:
+class StrategyInterval(Result):
     """The maximum expected utility lies within these bounds. Under a risk tolerance, the best certain equivalent does.
 
     Attributes:

@@ -33,6 +33,8 @@ class InformationValue(Tabular):
         before: The first decision that is told of them.
     """
 
+    _KEYS = ("variables", "before", "value", "informed", "uninformed")
+
     variables: tuple[str, ...]
     informed: float
     uninformed: float

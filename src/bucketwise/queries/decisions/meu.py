@@ -43,6 +43,8 @@ class BestStrategy(Tabular):
         utilities: Each utility's own expected total under the policies, by name.
     """
 
+    _KEYS = ("value", "expected_value", "utilities", "policies")
+
     _diagram: InfluenceDiagram
     _solution: Solution
     _settings: Settings

@@ -11,6 +11,7 @@ import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table, align
 from bucketwise.algebra.names import matches
+from bucketwise.algebra.results import plain
 from bucketwise.algebra.tabular import Sheet, Tabular
 from bucketwise.algebra.variables import Variable, name_of
 from bucketwise.caching import cached_property
@@ -152,6 +153,11 @@ class Policy(Tabular):
 
     def listing(self) -> Listing:
         return Listing(self.observes, self.row_count, (row._asdict() for row in self.rows()))
+
+    def to_dict(self) -> dict[Any, Any]:
+        """As `save_policies` writes it in JSON, with every row."""
+        observes, count, rules, _ = self.listing()
+        return {"observes": list(observes), "row_count": count, "rows": plain(rules)}
 
     def sheet(self) -> Sheet:
         measure = "CE" if self._problem.multiplied else "EU"

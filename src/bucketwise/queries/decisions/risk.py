@@ -45,6 +45,8 @@ class RiskProfile(Tabular, Mapping[float, float]):
         mean: The expected utility. `below(0)` is the chance of a loss.
     """
 
+    _KEYS = ("utilities", "probabilities", "mean")
+
     utilities: Table
     probabilities: Table
 

@@ -134,6 +134,8 @@ class DecisionSensitivity(Tabular):
     ('Test', 1.0, -12.5, 'no')
     """
 
+    _KEYS = ("value", "decision", "derivatives", "noisy")
+
     derivatives: dict[str, Factor]
     noisy: dict[str, NoisyDerivatives]
     policy: Policy | None

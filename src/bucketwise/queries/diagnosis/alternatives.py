@@ -42,6 +42,8 @@ class Alternative(Explanation):
         posterior: P(assignment | evidence). None where the probability of the evidence is out of reach.
     """
 
+    _KEYS = ("assignment", "log10", "posterior")
+
     posterior: float | None
 
 

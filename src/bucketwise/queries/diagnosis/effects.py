@@ -41,6 +41,8 @@ class Effects(Tabular, Mapping[str, Any]):
         shifts: By label, the total variation distance that withdrawing the finding makes, added up over the targets.
     """
 
+    _KEYS = ("posterior", "shifts")
+
     _with_all: dict[str, Factor]
     _without: dict[str, dict[str, Factor]]
 

@@ -108,7 +108,7 @@ def diagnose(
     """The faults ranked by their posteriors, and the unobserved tests by what they would tell about them.
 
     A test's information is its mutual information with each fault's variable, added up. That takes one pass for each
-    state but one of each such variable, however many of them there are.
+    state but one of each such variable, or of each test if those are fewer.
 
     Args:
         model: A network, or a diagram, whose decisions follow their best policies.
@@ -140,7 +140,10 @@ def diagnose(
     beliefs = marginals(network, given, variables=asked, **options)
     posteriors = {v: beliefs[names[v]].values for v in roles.faults}
     predicted = [beliefs[names[v]].values for v in roles.tests]
-    bits = _summed_information(_problem(network, given, roles), posteriors, predicted, settings)
+    problem, is_by_faults = _problem(network, given, roles)
+    sides = [*posteriors.values()], predicted
+    pairs = _information(problem, *sides, settings) if is_by_faults else _information(problem, *sides[::-1], settings).T
+    bits = pairs.sum(axis=0)
     uncertainty = sum(map(entropy, posteriors.values()), 0.0)
     ranking = Ranking(tuple(names[v] for v in roles.faults), uncertainty, priced, [names[v] for v in roles.tests], bits)
 
@@ -155,10 +158,10 @@ def diagnose(
 
 
 def diagnosis_problem(model: Network, faults: Names | None, evidence: Evidence) -> Problem:
-    """At most, the query takes the tests' marginals once, and again for each state but one of each fault."""
+    """At most, the query takes marginals once, and again for each state but one of each fault, or of each test."""
     require_network(model)
     given = pieces(evidence)
-    return _problem(model, given, _roles(model, given, faults, None))
+    return _problem(model, given, _roles(model, given, faults, None))[0]
 
 
 def _roles(model: Model, evidence: Evidence, faults: Faults | None, tests: Names | None) -> Roles:
@@ -167,22 +170,31 @@ def _roles(model: Model, evidence: Evidence, faults: Faults | None, tests: Names
     return roles._replace(tests=tuple(v for v in roles.tests if v not in observed))
 
 
-def _problem(model: Network, evidence: Evidence, roles: Roles) -> Problem:
-    """Its last findings are a table of ones for each fault, so that one program serves every state of every fault."""
-    sizes = [model.variables[v].size for v in roles.faults]
-    problem = build_problem(model, evidence, Question(marginals=roles.tests, runs=1 + sum(sizes) - len(sizes)))
-    for variable, size in zip(roles.faults, sizes, strict=True):
-        problem.findings.multiply((variable,), np.ones(size))
-    return problem
+def _problem(model: Network, evidence: Evidence, roles: Roles) -> tuple[Problem, bool]:
+    """Mutual information is symmetric, so the side with fewer states is conditioned on. True if that is the faults.
+
+    The last findings are a table of ones for each of those variables, so that one program serves all their states.
+    """
+
+    def passes(side: Iterable[int]) -> int:
+        return sum(model.variables[variable].size - 1 for variable in side)
+
+    faults, observed = tuple(roles.faults), resolve(model, evidence).states
+    is_by_faults = passes(faults) <= passes(roles.tests) or not observed.keys().isdisjoint(faults)
+    fixed, asked = (faults, roles.tests) if is_by_faults else (roles.tests, faults)
+    problem = build_problem(model, evidence, Question(marginals=asked, runs=1 + passes(fixed)))
+    for variable in fixed:
+        problem.findings.multiply((variable,), np.ones(model.variables[variable].size))
+    return problem, is_by_faults
 
 
-def _summed_information(
-    problem: Problem, posteriors: Mapping[int, Table], predicted: Sequence[Table], settings: Settings
+def _information(
+    problem: Problem, posteriors: Sequence[Table], predicted: Sequence[Table], settings: Settings
 ) -> Table:
-    """For each test, given the posteriors of the faults' variables and of the tests."""
-    lengths, total = [len(each) for each in predicted], np.zeros(len(predicted))
-    # The likeliest state needs no pass, since the tests' marginals given each state average to `predicted`.
-    rarer = [[s for s in p.argsort()[:-1].tolist() if p[s] > NEGLIGIBLE] for p in posteriors.values()]
+    """Between each variable that is conditioned on and each that is asked about, given the posteriors of both."""
+    lengths, total = [len(each) for each in predicted], np.zeros((len(posteriors), len(predicted)))
+    # The likeliest state needs no pass, since the marginals given each state average to `predicted`.
+    rarer = [[s for s in p.argsort()[:-1].tolist() if p[s] > NEGLIGIBLE] for p in posteriors]
     if not (predicted and (runs := sum(map(len, rarer)))):
         return total
     mean, findings = np.concatenate(predicted), problem.findings
@@ -196,12 +208,12 @@ def _summed_information(
                 yield problem._replace(findings=replace(findings, tables=tables))
 
     outcomes = solve_each(cases(), settings)
-    for posterior, states in zip(posteriors.values(), rarer, strict=True):
+    for own, posterior, states in zip(total, posteriors, rarer, strict=True):
         balance = np.zeros_like(mean)
         for state in states:
             excess = deviations(next(outcomes).marginals, mean)
-            total += posterior[state] * information(mean, excess, lengths)
+            own += posterior[state] * information(mean, excess, lengths)
             balance -= posterior[state] * excess
-        total += posterior.max() * information(mean, balance / posterior.max(), lengths)
+        own += posterior.max() * information(mean, balance / posterior.max(), lengths)
     next(outcomes, None)  # ends the progress bar
     return total

@@ -48,6 +48,8 @@ class Ranking(Tabular, Mapping[str, float]):
         per_cost: Bits for each unit of cost.
     """
 
+    _KEYS = ("target", "entropy", "information", "per_cost", "costs")
+
     target: tuple[str, ...]
     entropy: float
     costs: dict[str, float]

@@ -7,14 +7,14 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
-from itertools import chain, count
+from itertools import count
 from numbers import Integral
 from typing import Any, Unpack
 
 import numpy as np
 
 from bucketwise.algebra.factors import Table
-from bucketwise.algebra.tabular import Sheet, Tabular
+from bucketwise.algebra.tabular import Coded, Sheet, Tabular
 from bucketwise.algebra.variables import Name, Names, Variable, find
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Options, resolve_options
@@ -26,7 +26,7 @@ from bucketwise.engine.problems.rules import with_settled_rules
 from bucketwise.errors import ImpossibleEvidence, QueryError
 from bucketwise.formats.atomic import write_files
 from bucketwise.formats.source import FilePath
-from bucketwise.formats.spreadsheets import csv_text
+from bucketwise.formats.spreadsheets import csv_cell, csv_lines, csv_text
 from bucketwise.models.constraints import ConstraintNetwork
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.factor_graph import FactorGraph
@@ -41,6 +41,7 @@ from bucketwise.solvers.shared import SharedProblem
 from bucketwise.solvers.solve import is_searched, quick_plan
 
 STATE_BYTES, CASE_BYTES = 6, 64
+WRITTEN_CELLS = 1 << 21
 LABELLED_CELLS = 1 << 16
 
 
@@ -64,6 +65,10 @@ class Samples(Tabular):
         """The position of each state, with a row for each case."""
         return self._states.T.astype(np.int32)
 
+    def to_dict(self) -> dict[Any, Any]:
+        """{variable: its column of states}."""
+        return {name: self[name] for name in self.names}
+
     def to_csv(self, path: FilePath) -> None:
         """Write the cases under a header. A label that a spreadsheet would run as a formula gains an apostrophe."""
         write_files({os.fspath(path): csv_pieces([self])})
@@ -78,6 +83,9 @@ class Samples(Tabular):
 
     def sheet(self) -> Sheet:
         return Sheet(self.names, self.rows(), len(self))
+
+    def _columns(self) -> list[Table | Coded]:
+        return [Coded(variable.states, own) for variable, own in zip(self.variables, self._states, strict=True)]
 
     def __getitem__(self, variable: Name) -> list[str]:
         column = find(variable, self.names, "this sample")
@@ -184,7 +192,10 @@ def sample_batches(
 def csv_pieces(batches: Iterable[Samples]) -> Iterator[str]:
     """Even the header waits for the first batch, so a query that fails writes nothing."""
     for number, batch in enumerate(batches):
-        yield from csv_text(chain([] if number else [batch.names], batch.rows()))
+        yield from csv_text([] if number else [batch.names])
+        labels = [[csv_cell(state) for state in variable.states] for variable in batch.variables]
+        for start in range(0, len(batch), step := max(WRITTEN_CELLS // len(labels), 64)):
+            yield csv_lines([*map(Coded, labels, batch._states[:, start : start + step])])
 
 
 def sample_problem(model: Network | ConstraintNetwork, evidence: Evidence, variables: Names | None = None) -> Problem:

@@ -84,6 +84,8 @@ class Sensitivity(Tabular):
         noisy: By name, the `NoisyDerivatives` of the other noisy tables.
     """
 
+    _KEYS = ("target", "probability", "derivatives", "noisy")
+
     probability: float
     _model: BayesianNetwork
     _target: dict[int, int]

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain
-from math import inf
-from typing import TypeAlias, TypeVar
+from math import inf, prod
+from typing import Any, TypeVar
 from zlib import crc32
 
 import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table
+from bucketwise.algebra.tabular import Coded
 from bucketwise.engine.execution.batches import solve_cases
 from bucketwise.engine.execution.forward_backward import ForwardBackward, Stretch
 from bucketwise.engine.options import Settings
@@ -21,9 +22,9 @@ from bucketwise.engine.problems.reduced import without_barren
 from bucketwise.engine.problems.time_slices import TimeSlices, ancestors
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import CaseReader
-from bucketwise.formats.cases.columns import Coded
 from bucketwise.formats.cases.spool import Spool
 from bucketwise.formats.cases.weights import Weights
+from bucketwise.models.chains import Chain
 from bucketwise.models.dynamic import DynamicNetwork
 from bucketwise.models.estimation import no_counts
 from bucketwise.models.evidence import Evidence
@@ -31,10 +32,8 @@ from bucketwise.models.networks import BayesianNetwork
 from bucketwise.queries.common import build_problem
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.learning.steps import Recording, StepReader, passes_over, step_settings
+from bucketwise.queries.learning.tables import Part
 from bucketwise.solvers.solve import solve
-
-# The columns that are read of some rows, and where one of those rows is.
-Part: TypeAlias = tuple[Sequence[Coded], Callable[[int], str]]
 
 MERGED_CELLS = 1 << 21  # equal rows are found within so many
 MOST_LISTED_ROWS = 1000
@@ -91,11 +90,14 @@ class _Sample:
             return columns, np.ones(len(columns[0].codes))
         return columns[:-1], self.weights.read(columns[-1], place)
 
-    def _note(self, states: Table, weights: Table) -> None:
+    def _tally(self, variable: int, more: Table) -> None:
+        shorter, longer = sorted((self.tallies.get(variable, np.zeros(0)), more), key=len)
+        longer[: len(shorter)] += shorter
+        self.tallies[variable] = longer
+
+    def _note(self, states: Table, weights: Any) -> None:
         for variable, cells in zip(self.variables, states, strict=True):
-            before = self.tallies.get(variable, np.zeros(0))
-            tally = self.tallies[variable] = np.bincount(cells.astype(np.intp) - GAP, weights, len(before))
-            tally[: len(before)] += before
+            self._tally(variable, np.bincount(cells.astype(np.intp) - GAP, weights))
         for variable, least, most in zip(self.variables, states.min(axis=1), states.max(axis=1), strict=True):
             if most > GAP:
                 self.observed.add(variable)
@@ -113,15 +115,34 @@ class Independent(_Sample):
         weights: Weights,
         evidence: Evidence,
         settings: Settings,
-        spools: tuple[Spool[Cases], Spool[Table]],
+        spools: tuple[Spool[Cases], Spool[Table | None]],
     ) -> None:
         super().__init__(reader.variables, list(reader.used), weights)
         self.model, self.reader, self.settings = model, reader, replace(settings, progress=False)
         self.problem = build_problem(model, evidence, Question())
-        self.blocks, self.members = spools  # and which of its block's cases each row is
+        self.blocks, self.members = spools  # and which of its block's cases each row is, unless they were counted
         self.block_rows = min(1 + MERGED_CELLS // len(self.variables), settings.parameters.merged_rows)
         self.tables = model.factors
         self.scopes = [model.indices(table.names) for table in model.factors]
+        # Where the columns hold each other's parents, a block without gaps is counted once and for all.
+        findings, columns = self.problem.findings, set(self.variables)
+        self.countable = not (findings.states or findings.scopes) and all(
+            columns.issuperset(self.scopes[v]) and not isinstance(self.tables[v], Chain) for v in columns
+        )
+        self.counted: dict[int, Table] = {}
+
+    def _count(self, states: Table, weights: Table) -> None:
+        columns, unequal = dict(zip(self.variables, states, strict=True)), None if (weights == 1).all() else weights
+        for variable in self.variables:
+            shape, (first, *others) = self.tables[variable].values.shape, self.scopes[variable]
+            places = columns[first].astype(np.min_scalar_type(-1 - prod(shape)))
+            for other, size in zip(others, shape[1:], strict=True):
+                places *= size
+                places += columns[other]
+            counts = np.bincount(places, unequal, prod(shape))
+            self.counted[variable] = self.counted.get(variable, 0.0) + counts
+            self._tally(variable, np.append(0.0, counts.reshape(-1, shape[-1]).sum(axis=0)))
+        self.observed.update(self.variables)
 
     def read(self, parts: Iterable[Part]) -> None:
         def cases_of(part: Part) -> tuple[Table, Table]:
@@ -129,12 +150,16 @@ class Independent(_Sample):
             return self.reader.read_strictly(columns, part[1]), weights
 
         for block, weights in _regrouped(map(cases_of, parts), self.block_rows):
-            cases, members = Cases(self.variables, block).merged()
-            merged = np.bincount(members, weights)
-            self.rows += len(members)
-            self._note(cases.states, merged)
-            self.blocks.append(cases._replace(weights=merged))
-            self.members.append(members.astype(np.uint16))
+            cases, members = Cases(self.variables, block, weights), None
+            if self.countable and block.min() > GAP:
+                self._count(block, weights)
+            else:
+                cases, members = cases.merged()
+                cases, members = cases._replace(weights=np.bincount(members, weights)), members.astype(np.uint16)
+                self._note(cases.states, cases.weights)
+            self.rows += len(weights)
+            self.blocks.append(cases)
+            self.members.append(members)
             self.settings.budget.check()
         findings, own = self.problem.findings, len(self.model.variables)
         self.always.update(findings.states)
@@ -154,7 +179,13 @@ class Independent(_Sample):
         problem = self.problem._replace(model=graph, question=Question(derivatives=tables))
         sizes = [len(no_counts(table)) for table in changed.values()]
         found, counts = Expected({}), np.zeros(sum(sizes))
-        for number, cases in enumerate(self.blocks):
+        # Rows that need an entry of zero are impossible, and only going through them again shows which they are.
+        entries = {v: model.factors[v].values.ravel()[own > 0] for v, own in self.counted.items()}
+        uses_counts = bool(entries) and all(each.all() for each in entries.values())
+        for number, members in enumerate(self.members):
+            if members is None and uses_counts:
+                continue
+            cases = self.blocks[number]
             assert cases.weights is not None
             log10 = np.empty(cases.rows)
             for rows in _by_completeness(cases, self.settings.parameters.least_counted_rows):
@@ -164,9 +195,16 @@ class Independent(_Sample):
             impossible = log10 == -inf
             found.add(log10, cases.weights, ~impossible)
             if (needed := impossible & (cases.weights > 0)).any():
-                found.leave_out(number * self.block_rows + np.flatnonzero(needed[self.members[number]]))
+                found.leave_out(
+                    number * self.block_rows + np.flatnonzero(needed if members is None else needed[members])
+                )
             self.settings.budget.check()
         found.counts = dict(zip(changed, np.split(counts, list(accumulate(sizes))), strict=False))
+        for variable, own in self.counted.items() if uses_counts else ():
+            found.log10 += float((own[own > 0] * np.log10(entries[variable])).sum())
+            if variable in changed:
+                found.counts[variable] += own
+        found.weight += float(self.counted[self.variables[0]].sum()) if uses_counts else 0
         return found
 
 

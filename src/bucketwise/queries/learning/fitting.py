@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-import os
+import math
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any, Generic, Literal, NamedTuple, Unpack
+from typing import Any, Generic, Literal, NamedTuple, Unpack, overload
 
 import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.names import listing
+from bucketwise.algebra.results import Result
 from bucketwise.algebra.variables import Names, names_of
 from bucketwise.caching import cached_property
 from bucketwise.engine.execution import progress
 from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import CaseReader
-from bucketwise.formats.cases.files import CaseFile, coded_columns, open_cases
+from bucketwise.formats.cases.files import CaseFile
 from bucketwise.formats.cases.frames import FrameCases
 from bucketwise.formats.cases.sequences import sequence_column
 from bucketwise.formats.cases.spool import spool
@@ -36,6 +36,8 @@ from bucketwise.queries.common import require
 from bucketwise.queries.learning.expectation import Expected, Fitted, Independent, Sequential, with_tables
 from bucketwise.queries.learning.priors import Experience, without_blanks, without_zeros
 from bucketwise.queries.learning.steps import StepReader
+from bucketwise.queries.learning.structure import BINS, Arcs, network_over
+from bucketwise.queries.learning.tables import opened, parts_of
 from bucketwise.queries.learning.zeros import impossible_rows
 
 ROUNDS, TOLERANCE = 200, 1e-7
@@ -45,11 +47,12 @@ FREED = 0.01  # where a zero starts if it is to be fitted
 
 
 @dataclass(frozen=True, repr=False)
-class Fit(Generic[Fitted]):
+class Fit(Result, Generic[Fitted]):
     """A fitted model, and how the fitting went.
 
     Attributes:
         model: The network with its new tables. It keeps its structure, and its annotations but for the experience.
+        bic: The Bayesian information criterion. Higher is better.
         history: log10 of the likelihood of the cases: under the starting tables, and then after each round.
         objective: What EM raises in each round: `history`, plus log10 of each fitted entry times its prior count.
         converged: Whether the last round gained less than the tolerance. If not, fit `model` again to go on.
@@ -62,6 +65,21 @@ class Fit(Generic[Fitted]):
             follow a deterministic rule.
     """
 
+    _KEYS = (
+        "converged",
+        "rounds",
+        "history",
+        "objective",
+        "bic",
+        "rows",
+        "impossible",
+        "impossible_rows",
+        "hidden",
+        "kept",
+        "unreached",
+        "weights",
+    )
+
     model: Fitted
     history: tuple[float, ...]
     objective: tuple[float, ...]
@@ -73,6 +91,16 @@ class Fit(Generic[Fitted]):
     kept: tuple[str, ...]
     weights: str | None
     _counts: list[tuple[Factor, list[Table]]] = field(compare=False)
+    _weight: float = field(default=0, compare=False)  # of the cases
+    _parameters: int = field(default=0, compare=False)  # a zero of the starting model is none
+
+    @property
+    def bic(self) -> float:
+        """The natural log likelihood, less log(cases) / 2 for each free parameter of the fitted tables.
+
+        Higher is better, as in bnlearn and pgmpy. Compare it only between fits to the same cases, with the same states.
+        """
+        return self.history[-1] * math.log(10) - self._parameters * math.log(self._weight or self.rows) / 2
 
     @property
     def rounds(self) -> int:
@@ -144,6 +172,7 @@ def require_fittable(model: object) -> None:
     require(model, (BayesianNetwork, DynamicNetwork), "a Bayesian network or a dynamic one")
 
 
+@overload
 def fit(
     model: Fitted,
     cases: Any,
@@ -160,17 +189,57 @@ def fit(
     sequence: str | None = None,
     ignore: Names = (),
     **options: Unpack[Options],
-) -> Fit[Fitted]:
+) -> Fit[Fitted]: ...
+@overload
+def fit(
+    model: Arcs,
+    cases: Any,
+    evidence: Evidence = None,
+    *,
+    bins: int = BINS,
+    prior: float = 1,
+    weights: str | None = None,
+    experience: float | None = None,
+    zeros: Literal["keep", "free"] | None = None,
+    fixed: Names = (),
+    rounds: int = ROUNDS,
+    tolerance: float = TOLERANCE,
+    seed: int = 0,
+    sequence: str | None = None,
+    ignore: Names = (),
+    **options: Unpack[Options],
+) -> Fit[BayesianNetwork]: ...
+def fit(
+    model: Any,
+    cases: Any,
+    evidence: Evidence = None,
+    *,
+    bins: int = BINS,
+    prior: float = 1,
+    weights: str | None = None,
+    experience: float | None = None,
+    zeros: Literal["keep", "free"] | None = None,
+    fixed: Names = (),
+    rounds: int = ROUNDS,
+    tolerance: float = TOLERANCE,
+    seed: int = 0,
+    sequence: str | None = None,
+    ignore: Names = (),
+    **options: Unpack[Options],
+) -> Fit[Any]:
     """Estimate a network's tables from cases: by counting where they are complete, and otherwise by EM.
 
     EM climbs from the model's own tables to a local optimum, and takes gaps as missing at random. A row of all zeros
     is a blank to fill. A noisy-OR or noisy-MAX stays one. The steps of a dynamic network share their tables.
 
     Args:
-        model: A `BayesianNetwork` or a `DynamicNetwork`. A variable without a column is hidden.
+        model: A `BayesianNetwork` or a `DynamicNetwork`. A variable without a column is hidden. Or a list of arcs
+            `(parent, child)` between columns, and of lone names. The states then come from the cases.
         cases: A pandas, Polars or Arrow table, whose columns are read as in `score`, or the path of a CSV or Parquet
             file, which is read in constant memory. For a dynamic network, each row is a step.
         evidence: Holds in every row.
+        bins: With arcs, a numeric column of more distinct values than this is cut into so many intervals, at its
+            quantiles. The outer two are open.
         prior: Is added to the count of each entry. With 0 the result is the maximum-likelihood one, and a row that no
             case reaches stays as it was.
         weights: The column that says how many cases each row stands for. Netica's NumCases and Hugin's # do so by
@@ -202,13 +271,12 @@ def fit(
     >>> fitted.converged, round(fitted.model.table("Smoking")["yes"], 2)
     (True, 0.31)
     """
+    if isinstance(model, Iterable) and not isinstance(model, str):
+        model = network_over(model, cases, bins, weights, names_of(ignore))
     require_fittable(model)
     method = Method(prior, fixed, rounds, tolerance, seed, weights, experience, zeros)
     settings = resolve_options(model, options)
-    with ExitStack() as opened:
-        table: CaseFile | FrameCases
-        is_path = isinstance(cases, str | os.PathLike)
-        table = opened.enter_context(open_cases(os.fspath(cases), model)) if is_path else FrameCases(cases)
+    with opened(cases, model) as table:
         reader = CaseReader(model, table.header, names_of(ignore), table.decimal_commas)
         found = fit_cases(model, table, reader, evidence, sequence, method, settings)
     if found.impossible:
@@ -245,13 +313,8 @@ def fit_cases(
             sample = Independent(filled, reader, weights, evidence, settings, (one, other))
         else:
             raise QueryError("only a dynamic network has sequences; the cases of this one are independent")
-        if isinstance(table, FrameCases):
-            sample.read([(table.coded(reader, settings.threads, sample.positions), table.place)])
-        else:
-            parts = table.parts(
-                settings.parameters.part_cells, 0, steps=isinstance(model, DynamicNetwork) and sequence is None
-            )
-            sample.read((coded_columns(table, part, sample.positions), table.place) for part in parts)
+        by_steps = isinstance(model, DynamicNetwork) and sequence is None
+        sample.read(parts_of(table, reader, sample.positions, settings, by_steps))
         if not sample.rows or not sample.observed:
             what = "every cell that names a variable's state is empty" if sample.rows else "the table has no rows"
             raise QueryError(f"there is nothing to fit to: {what}")
@@ -320,6 +383,8 @@ def _climbed(
         tuple(name for variable, name in enumerate(names) if variable not in moved and variable not in fixed),
         sample.weights.name,
         [(table, counts[number]) for number, table in tables.items()],
+        first.weight,
+        sum(int(np.count_nonzero(own)) - own[..., 0].size for table in start.values() for own in parameters(table)),
     )
 
 

@@ -26,8 +26,8 @@ from bucketwise.models.kinds import Diagram
 from bucketwise.models.networks import Network
 from bucketwise.queries.common import unrolled
 from bucketwise.queries.explanation import maximum_problem
-from bucketwise.queries.learning.expectation import Part
 from bucketwise.queries.learning.steps import Carried, StepReader, passes_over, recorded, step_settings
+from bucketwise.queries.learning.tables import Part
 from bucketwise.queries.rows import RowQuery, require_rows_model
 from bucketwise.queries.scoring import Frame
 
@@ -154,8 +154,8 @@ def impute(
             f"rows that are impossible, and so keep their gaps: {impossible:,}. score shows which.", stacklevel=2
         )
     columns = {
-        at: filled(table.series(at), asked.variables[number], fills)
-        for (at, number), fills in zip(reader.used.items(), states, strict=True)
+        at: filled(table.series(at), cells, asked.variables[number], fills)
+        for (at, number), fills, cells in zip(reader.used.items(), states, part[0], strict=False)
         if fills.max(initial=GAP) > GAP
     }
     return cast(Frame, table.with_replaced(columns))

@@ -11,13 +11,13 @@ import numpy as np
 
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.names import listing
+from bucketwise.algebra.tabular import Coded
 from bucketwise.engine.execution.forward_backward import ForwardBackward, Passed, Stretch, widened
 from bucketwise.engine.options import Settings, refuse_client
 from bucketwise.engine.planning.forecast import bytes_text, count_text
 from bucketwise.engine.problems.time_slices import TimeSlices
 from bucketwise.errors import ModelError, QueryError, TooLarge
 from bucketwise.formats.cases.cells import CaseReader
-from bucketwise.formats.cases.columns import Coded
 from bucketwise.formats.cases.sequences import SequenceStarts, sequence_column
 from bucketwise.formats.cases.spool import Spool, spool
 from bucketwise.models.chains import Chain

@@ -94,19 +94,7 @@ def fit(request: Request) -> Reply:
     read["unused"] = [name for name in read.pop("passed_through") if name not in (args.sequence, found.weights)]
 
     def json() -> dict[str, Any]:
-        keys = (
-            "converged",
-            "rounds",
-            "history",
-            "objective",
-            "rows",
-            "impossible",
-            "hidden",
-            "kept",
-            "unreached",
-            "weights",
-        )
-        summary = {"written": args.output, "log10": found.history[-1]} | {key: getattr(found, key) for key in keys}
+        summary = {"written": args.output, "log10": found.history[-1]} | found.to_dict()
         return summary | {"impossible_rows": [row + 1 for row in found.impossible_rows]} | read
 
     def text() -> list[str]:

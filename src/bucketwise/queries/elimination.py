@@ -133,7 +133,7 @@ def _terms(
         weights = () if ring.multiply is np.logical_and else model.weights
         scopes = [*model.factor_graph.scopes, *(model.indices(factor.names) for factor in weights)]
         tables = [*(np.asarray(t > 0) for t in model.factor_graph.tables), *(factor.values for factor in weights)]
-        base = replace(model.factor_graph, scopes=scopes, tables=tables, clauses=None)
+        base = replace(model.factor_graph, scopes=scopes, tables=tables, clauses=None, memo={})
     else:
         base = model.factor_graph
         # The links of a noisy node must be summed, and those of any chain must be multiplied.

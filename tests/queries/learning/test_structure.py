@@ -122,6 +122,11 @@ def test_the_default_classifier_is_naive_bayes():
     np.testing.assert_allclose(bw.Classifier().fit(cases, classes).predict_proba(cases), peer.predict_proba(cases))
 
 
+def test_a_gap_among_the_classes_is_an_error():
+    with pytest.raises(bw.QueryError, match=r"y holds '\?', which marks a gap"):
+        bw.Classifier(SMOKING, "Cancer").fit(DRAWN.drop(columns="Cancer"), ["?", *DRAWN.Cancer[1:]])
+
+
 def test_the_classifier_follows_a_network_and_names_a_new_state():
     cases = DRAWN.drop(columns="Cancer").assign(count=2)
     found = bw.Classifier(SMOKING, "Cancer").fit(cases, DRAWN.Cancer)

@@ -1,7 +1,7 @@
 """One plan for all findings, where that runs in less time than it takes to make a plan for some.
 
 The plan observes nothing, and each run puts zeros into the tables where they differ from the findings. Whether a query
-goes this way depends only on the model's structure, so the same query always gives the same bits.
+goes this way does not depend on earlier queries, so the same query always gives the same bits.
 """
 
 from __future__ import annotations

@@ -69,6 +69,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.model_ = fit(model, cases, prior=self.prior, weights=ones).model
         own = states_of(self.model_, self.model_.index(self.target))
         self._states = own.read_all(labels)[0][:-1]
+        for at in np.flatnonzero(self._states < 0)[:1].tolist():
+            raise QueryError(f"y holds {labels[at]!r}, which marks a gap; leave out the rows that have no class")
         return self
 
     def predict_proba(self, X: Any) -> Table:

@@ -18,6 +18,8 @@ namespace bucketwise {
 namespace nb = nanobind;
 
 using Array = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
+template <class Number, std::size_t axes>
+using Grid = nb::ndarray<Number, nb::ndim<axes>, nb::c_contig, nb::device::cpu>;
 
 inline Parameters parameters_of(nb::handle table) {
 #define BUCKETWISE_READ(Type, name) nb::cast<Type>(table.attr(#name)),
@@ -109,6 +111,12 @@ nb::ndarray<nb::numpy, Number> to_numpy(std::vector<Number> values, const std::v
     owned->reserve(1);
     nb::capsule owner(owned, [](void* vector) noexcept { delete static_cast<std::vector<Number>*>(vector); });
     return {owned->data(), shape.size(), shape.data(), owner};
+}
+
+template <class Number>
+nb::ndarray<nb::numpy, Number> to_numpy(std::vector<Number> values) {
+    const std::size_t count = values.size();
+    return to_numpy(std::move(values), {count});
 }
 
 inline nb::object to_python(const Natural& number) {

@@ -9,8 +9,6 @@
 namespace bucketwise::batches {
 namespace {
 
-template <class Number, std::size_t axes>
-using Grid = nb::ndarray<Number, nb::ndim<axes>, nb::c_contig, nb::device::cpu>;
 using Strided = nb::ndarray<double, nb::ndim<2>, nb::device::cpu>;
 
 // The arrays stay where NumPy has them, for as long as the rows live.

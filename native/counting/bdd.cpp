@@ -13,7 +13,7 @@ namespace {
 constexpr double NODE_BYTES = 96;  // with its slots and memos, or its two values, and room for the arrays to grow
 constexpr std::size_t FEWEST_SLOTS = 1 << 10, FEWEST_COLLECTED = 1 << 16, SLOTS_PER_MEMO = 4;
 constexpr std::int64_t PACED_STEPS = 1 << 10;
-constexpr double MOST_NODES = 1e9;  // that an edge can name
+constexpr double MOST_NODES = 1e9;  // so that twice a node's number fits an edge
 constexpr int NO_LEVEL = -1;
 
 std::size_t hash(std::uint64_t one, std::uint64_t other, std::uint64_t third) {

@@ -16,7 +16,7 @@ public:
     using Edge = std::uint32_t;
     static constexpr Edge ONE = 0, ZERO = 1;
 
-    // It comes after its children. `high` is never negated.
+    // A node has a higher number than its children. `high` is never negated.
     struct Node {
         int level;
         Edge low, high;

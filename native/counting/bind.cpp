@@ -12,11 +12,8 @@ namespace bucketwise::counting {
 
 namespace {
 
-template <class Number>
-using Flat = nb::ndarray<const Number, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
-std::vector<Clause> clauses_of(const std::vector<int>& sizes, const Flat<std::int32_t>& literals,
-                               const Flat<std::int64_t>& starts) {
+std::vector<Clause> clauses_of(const std::vector<int>& sizes, const Grid<const std::int32_t, 1>& literals,
+                               const Grid<const std::int64_t, 1>& starts) {
     std::vector<Clause> clauses;
     for (std::size_t at = 1; at < starts.size(); ++at) {
         if (starts(at - 1) < 0 || starts(at - 1) > starts(at) || std::size_t(starts(at)) > literals.size())
@@ -30,9 +27,9 @@ std::vector<Clause> clauses_of(const std::vector<int>& sizes, const Flat<std::in
 }
 
 void construct(Counter* place, std::vector<int> sizes, const std::vector<int>& hidden,
-               std::vector<std::vector<int>> scopes, const nb::sequence& tables, const Flat<std::int32_t>& literals,
-               const Flat<std::int64_t>& starts, const std::vector<int>& asked, double memory, int threads,
-               nb::handle parameters) {
+               std::vector<std::vector<int>> scopes, const nb::sequence& tables,
+               const Grid<const std::int32_t, 1>& literals, const Grid<const std::int64_t, 1>& starts,
+               const std::vector<int>& asked, double memory, int threads, nb::handle parameters) {
     Task task{std::move(sizes), {}, {}, {}, memory, threads, parameters_of(parameters)};
     task.clauses = clauses_of(task.sizes, literals, starts);
     const Sources sources(tables);
@@ -68,8 +65,7 @@ nb::tuple chances(const Answer& answer) {
     std::vector<std::int64_t> exponents;
     for (const Real& chance : answer.chances)
         mantissas.push_back(chance.mantissa()), exponents.push_back(chance.exponent());
-    const std::size_t count = mantissas.size();
-    return nb::make_tuple(to_numpy(std::move(mantissas), {count}), to_numpy(std::move(exponents), {count}));
+    return nb::make_tuple(to_numpy(std::move(mantissas)), to_numpy(std::move(exponents)));
 }
 
 auto take_states(Answer& answer) {
@@ -90,7 +86,6 @@ void bind(nb::module_ module) {
         .def_prop_ro("chances", chances)
         .def("take_states", take_states)
         .def_ro("is_exact", &Answer::is_exact)
-        .def_ro("decisions", &Answer::decisions)
         .def_ro("eliminations", &Answer::eliminations);
 
     nb::class_<Counter>(module, "Counter")

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/sets.hpp"
 #include "counting/definitions.hpp"
 #include "counting/rewrite.hpp"
 
@@ -62,8 +63,7 @@ private:
     void close() {
         while (!waiting_.empty()) {
             std::vector<int> variables = std::exchange(waiting_, {});
-            std::ranges::sort(variables);
-            variables.erase(std::unique(variables.begin(), variables.end()), variables.end());
+            sort_unique(variables);
             for (int variable : variables)
                 if (circuit_.wires[variable] == UNKNOWN) define(variable);
         }
@@ -105,8 +105,8 @@ private:
     const Formula& formula_;
     Circuit& circuit_;
     Pacer& pacer_;
-    std::vector<std::vector<int>> occurrences_, ready_;  // clauses by variable; in the second, all others are known
-    std::vector<int> unknown_, waiting_;                 // by clause, how many variables are; those to try
+    std::vector<std::vector<int>> occurrences_, ready_;  // by variable: its clauses, and those that lack only it
+    std::vector<int> unknown_, waiting_;                 // unknown variables by clause; variables to try to define
     std::vector<char> is_used_;                          // by clause: whether a gate stands for it
 };
 

@@ -14,8 +14,8 @@ namespace {
 constexpr int NONE = -1;
 // A variable in more binary clauses than this blocks none: as edges they are far quicker to split.
 constexpr int MOST_NUMBERED_BINARIES = 40;
-constexpr std::size_t MOST_PAIRS =
-    400;  // of clauses with a literal and its negation; with more, it blocks only if pure
+// A literal whose clauses form more pairs than this with its negation's blocks a clause only if it is pure.
+constexpr std::size_t MOST_PAIRS = 400;
 
 // What a clause adds to the frequency of its variables. Under a projection few splits succeed, and what pays is to
 // branch where most propagates (Jeroslow and Wang 1990).

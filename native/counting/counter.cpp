@@ -25,13 +25,12 @@ double log_weight_of_inputs(const Formula& formula, const Circuit& circuit) {
     const std::vector<Real> weights = formula.literal_weights<Real>();
     Real product = formula.constant<Real>();
     for (int variable = 0; variable < formula.variables(); ++variable)
-        if (formula.counted[variable] && circuit.is_input(variable))
-            product.multiply(weights[positive(variable)] + weights[negation(positive(variable))]);
+        if (formula.counted[variable] && circuit.is_input(variable)) product.multiply(free_weight(weights, variable));
     return product.log();
 }
 
 auto in_model_of(const Sat& sat) {
-    return [&sat](Literal literal) { return sat.in_model(variable_of(literal)) == literal; };
+    return [&sat](Literal literal) { return sat.model_has(literal); };
 }
 
 }  // namespace
@@ -82,7 +81,7 @@ Answer Counter::sample(int population, bool is_shuffled, std::uint64_t seed) {
     }
     ordering::Random random{seed};
     std::vector<int> order = sampled_;
-    for (std::size_t at = 1; is_shuffled && at < order.size(); ++at) std::swap(order[at], order[random.below(at + 1)]);
+    if (is_shuffled) random.shuffle(order);
     answer.weight = estimate(formula, *sampler_, order, population, random, answer.is_exact);
     return answer;
 }

@@ -32,7 +32,7 @@ struct Answer {
     Natural integer;
     Chances chances;          // of the asked tables' entries, end to end
     std::vector<int> states;  // a row for each draw or solution
-    std::int64_t rows = 0, decisions = 0, eliminations = 0;
+    std::int64_t rows = 0, eliminations = 0;
     bool is_exact = true;  // false for an estimate, and for a list that may go on
 };
 

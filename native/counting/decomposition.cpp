@@ -22,25 +22,30 @@ constexpr double MOST_PRIORITY = 1e7;
 constexpr double USEFUL_WIDTH = 200, USEFUL_PART = 0.2;  // planning formulas gain from annealing even at such widths
 constexpr std::size_t LONGEST_CLIQUE = 3;
 
-// A long clause is a vertex of its own: all that the cache needs to know of it is whether it is satisfied.
 Graph graph_of(const Formula& formula) {
     std::vector<std::vector<int>> scopes;
-    int vertices = formula.variables();
     const auto add = [&](const Clause& clause) {
-        if (clause.size() > LONGEST_CLIQUE) {
-            for (Literal literal : clause) scopes.push_back({variable_of(literal), vertices});
-            ++vertices;
-            return;
-        }
-        scopes.emplace_back();
-        for (Literal literal : clause) scopes.back().push_back(variable_of(literal));
+        std::ranges::transform(clause, scopes.emplace_back(clause.size()).begin(), variable_of);
     };
     for (const Clause& clause : formula.clauses) add(clause);
     for (const SoftClause& clause : formula.soft) add(clause.literals);
-    return Graph(std::vector(vertices, 2), scopes, std::vector(vertices, 0));
+    return clause_graph(std::move(scopes), std::vector(formula.variables(), 0), LONGEST_CLIQUE);
 }
 
 }  // namespace
+
+Graph clause_graph(std::vector<std::vector<int>> clauses, std::vector<int> levels, std::size_t longest_clique) {
+    std::vector<std::vector<int>> scopes;
+    for (std::vector<int>& clause : clauses) {
+        if (clause.size() <= longest_clique) {
+            scopes.push_back(std::move(clause));
+            continue;
+        }
+        for (int variable : clause) scopes.push_back({variable, int(levels.size())});
+        levels.push_back(0);
+    }
+    return Graph(std::vector(levels.size(), 2), scopes, levels);
+}
 
 Decomposition::Decomposition(const Formula& formula, Pacer& pacer)
     : variables_(formula.variables()), pacer_(pacer), graph_(graph_of(formula)) {

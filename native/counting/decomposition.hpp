@@ -7,6 +7,11 @@
 
 namespace bucketwise::counting {
 
+// The graph of some clauses, each given as its Boolean variables. One with more than `longest_clique` of them is not a
+// clique but a further vertex, joined to each: all that must be known of it across a cut is whether it is satisfied.
+ordering::Graph clause_graph(std::vector<std::vector<int>> clauses, std::vector<int> levels,
+                             std::size_t longest_clique);
+
 class Decomposition {
 public:
     // A quick one, from greedy orders.

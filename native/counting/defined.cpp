@@ -46,10 +46,7 @@ public:
         }
         for (Clause& clause : clauses_)
             if (!clause.empty()) formula_.clauses.push_back(std::move(clause));
-        std::erase_if(formula_.implied, [&](const Clause& clause) {
-            return std::ranges::any_of(clause, [&](Literal literal) { return images[variable_of(literal)] == ALWAYS; });
-        });
-        substitute(formula_, images);
+        remove_variables(formula_, images);
         return queue_.empty();
     }
 
@@ -206,8 +203,8 @@ private:
     Pacer& pacer_;
     std::vector<Clause> clauses_;                // sorted; an empty one has gone
     std::vector<std::vector<int>> occurrences_;  // by literal, and may still list clauses that have gone
-    std::vector<std::vector<std::pair<std::uint64_t, int>>>
-        filed_;  // each clause once, by a literal, with its signature
+    // For the test of subsumption: each clause with its signature, under just one of its literals.
+    std::vector<std::vector<std::pair<std::uint64_t, int>>> filed_;
     Clause merged_;
     std::vector<const Clause*> own_;
     std::vector<char> barred_, waiting_;

@@ -5,6 +5,7 @@
 #include <map>
 #include <ranges>
 
+#include "common/sets.hpp"
 #include "counting/walks.hpp"
 #include "ordering/greedy.hpp"
 #include "ordering/random.hpp"
@@ -17,7 +18,7 @@ constexpr double GREEDY_STEPS = 4e6;
 constexpr std::int64_t STEPS_PER_NODE = 300;  // in an order's first turn: about what it costs to find the next order
 constexpr int MOST_LEVELS = 4000;             // the operations recurse through them all, on a thread's stack
 constexpr double MOST_CONSTRAINED = 0.4;      // the part of a circuit's clauses that may be in no gate
-constexpr double MOST_SUBTRACTED = 0.9;       // from 1, which then costs one digit at most
+constexpr double MOST_SUBTRACTED = 0.9;       // a chance up to this loses at most one digit when taken from 1
 constexpr int WEIGHTS_PER_CONSTRAINT = 10;
 constexpr double SPARSE_CONSTRAINTS = 3;  // for each input
 
@@ -123,8 +124,7 @@ void Diagram::fill_buckets() {
     for (int place = circuit_.nodes(); std::vector<int> & scope : scopes) {
         for (int& level : scope) level = places[level];
         scope.push_back(int(order_.size()));
-        std::ranges::sort(scope);
-        scope.erase(std::unique(scope.begin(), scope.end()), scope.end());
+        sort_unique(scope);
         buckets_[scope[0]].push_back({place++, scope});
     }
     edges_.push_back(Bdds::ONE);
@@ -173,7 +173,7 @@ void Diagram::value(Real& value) {
     chances_ = formula_.literal_weights<Real>();
     value = formula_.constant<Real>();
     for (int input : inputs_) {
-        const Real both = chances_[positive(input)] + chances_[negation(positive(input))];
+        const Real both = free_weight(chances_, input);
         chances_[positive(input)].divide(both), chances_[negation(positive(input))].divide(both);
         if (formula_.counted[input]) value.multiply(both);
     }
@@ -181,7 +181,7 @@ void Diagram::value(Real& value) {
 }
 
 void Diagram::value(Natural& value) {
-    std::vector<int> above(formula_.variables() + 1);  // by level: how many counted inputs are
+    std::vector<int> above(formula_.variables() + 1);  // by level: how many counted inputs lie above it
     for (int level = 0; level < formula_.variables(); ++level)
         above[level + 1] = above[level] + (level < std::ssize(inputs_) && formula_.counted[inputs_[level]]);
     std::vector<Natural> counts{1, 0};  // by edge, over the counted inputs from its level down

@@ -16,7 +16,7 @@ constexpr double MOST_WORK = 1e14, CHEAP_WORK = 1e7, GREEDY_STEPS = 4e6;
 constexpr double LEAST_ENTRY_SECONDS = 2e-10;  // of a bucket, however well its steps are fused
 constexpr double ANNEALING_SHARE = 0.2, MOST_ANNEALING_GAIN = 300, ROTATION_SECONDS = 1e-7;
 constexpr double FEWEST_SWEEPS = 20, MOST_SWEEPS = 1000, TEMPERATURE = 0.5;
-constexpr double EXPANDING_GAIN = 8;  // that makes up for the runs modulo primes
+constexpr double EXPANDING_GAIN = 8;  // inclusion-exclusion must save this much, since it needs modular runs
 constexpr int FUSING_SWEEPS = 4;
 constexpr int PRIME_BITS = 22;  // the most that the kernels take
 constexpr std::size_t MOST_PRIMES = 10'000;

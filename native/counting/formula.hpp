@@ -33,6 +33,14 @@ struct Draws {
     std::vector<std::int8_t> values;  // the last bit of the literal that holds
 };
 
+// The weight of a variable that may take either value, given `weights` by literal.
+template <class Number>
+Number free_weight(const std::vector<Number>& weights, int variable) {
+    Number sum = weights[positive(variable)];
+    sum.add(weights[negation(positive(variable))]);
+    return sum;
+}
+
 // Its value is the total weight of those assignments of the counted variables that extend to a model of `clauses`.
 struct Formula {
     int variables() const { return int(counted.size()); }

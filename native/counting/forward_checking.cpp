@@ -227,9 +227,7 @@ Tally forward_check(const BinaryNetwork& network, double bytes, int threads, Pac
         try {
             pacer.threads = 1, progress = 0;
             walkers[0].count(whole, 1);
-            ordering::Random random{1};
-            for (std::size_t at = 1; at < job.subtrees.size(); ++at)
-                std::swap(job.subtrees[at], job.subtrees[random.below(at + 1)]);
+            ordering::Random{1}.shuffle(job.subtrees);
             pacer.threads = threads;
             const auto count = [&](std::int64_t task, int member) {
                 walkers[member].count(job.subtrees[task], 0);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "common/sets.hpp"
 #include "counting/defined.hpp"
 #include "counting/rewrite.hpp"
 #include "sat/sat.hpp"
@@ -139,7 +140,7 @@ bool probe(Formula& formula, bool shorten, PassSteps& steps, double learned_byte
     if (sat.solve() == Verdict::unsatisfiable) return false;
     formula.model.resize(formula.variables());
     for (int variable = 0; variable < formula.variables(); ++variable)
-        formula.model[variable] = sat.in_model(variable) == positive(variable);
+        formula.model[variable] = sat.model_has(positive(variable));
     if (std::ranges::count(formula.counted, true) == 0) return true;
     fix_backbone(sat, formula, steps);
     if (shorten) shorten_clauses(sat, formula.clauses, steps);
@@ -150,25 +151,17 @@ bool probe(Formula& formula, bool shorten, PassSteps& steps, double learned_byte
 // Of a part that has no counted variable, all that matters is that it has a model.
 void settle_hidden_parts(Formula& formula) {
     if (!formula.is_projected()) return;
-    std::vector<int> leaders(formula.variables());
-    std::iota(leaders.begin(), leaders.end(), 0);
-    const auto leader = [&](int variable) {
-        while (leaders[variable] != variable) variable = leaders[variable] = leaders[leaders[variable]];
-        return variable;
-    };
+    DisjointSets parts(formula.variables());
     for (const Clause& clause : formula.clauses)
-        for (Literal literal : clause) leaders[leader(variable_of(literal))] = leader(variable_of(clause[0]));
-    std::vector<char> matters(leaders.size());
+        for (Literal literal : clause)
+            parts.attach(parts.root(variable_of(literal)), parts.root(variable_of(clause[0])));
+    std::vector<char> matters(formula.variables());
     for (int variable = 0; variable < formula.variables(); ++variable)
-        matters[leader(variable)] |= formula.counted[variable];
+        matters[parts.root(variable)] |= formula.counted[variable];
     std::vector<Literal> images = identity(formula);
     for (int variable = 0; variable < formula.variables(); ++variable)
-        if (!matters[leader(variable)]) images[variable] = formula.model[variable] ? ALWAYS : NEVER;
-    if (images == identity(formula)) return;
-    std::erase_if(formula.implied, [&](const Clause& clause) {
-        return std::ranges::any_of(clause, [&](Literal l) { return images[variable_of(l)] < 0; });
-    });
-    substitute(formula, images);
+        if (!matters[parts.root(variable)]) images[variable] = formula.model[variable] ? ALWAYS : NEVER;
+    if (images != identity(formula)) remove_variables(formula, images);
 }
 
 void propagate_units(Formula& formula, Pacer& pacer) {

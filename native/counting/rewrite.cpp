@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "common/sets.hpp"
+
 namespace bucketwise::counting {
 
 bool tidy(Clause& clause) {
     std::erase(clause, NEVER);
-    std::ranges::sort(clause);
-    clause.erase(std::unique(clause.begin(), clause.end()), clause.end());
+    sort_unique(clause);
     const auto opposed = [](Literal one, Literal other) { return one == negation(other); };
     return clause.empty() || (clause[0] != ALWAYS && std::ranges::adjacent_find(clause, opposed) == clause.end());
 }
@@ -34,14 +35,19 @@ void substitute(Formula& formula, const std::vector<Literal>& images) {
         std::vector<Clause> kept;
         for (Clause& clause : *clauses)
             if (replace(clause), tidy(clause)) kept.push_back(std::move(clause));
-        std::ranges::sort(kept);
-        kept.erase(std::unique(kept.begin(), kept.end()), kept.end());
+        sort_unique(kept);
         *clauses = std::move(kept);
     }
     std::vector<SoftClause> kept;
     for (SoftClause& clause : formula.soft)
         if (replace(clause.literals), tidy(clause.literals)) kept.push_back(std::move(clause));
     formula.soft = std::move(kept);
+}
+
+void remove_variables(Formula& formula, const std::vector<Literal>& images) {
+    const auto is_removed = [&](Literal literal) { return images[variable_of(literal)] < 0; };
+    std::erase_if(formula.implied, [&](const Clause& clause) { return std::ranges::any_of(clause, is_removed); });
+    substitute(formula, images);
 }
 
 std::vector<Literal> identity(const Formula& formula) {

@@ -12,6 +12,10 @@ bool tidy(Clause& clause);
 // order; any other image is a constant or a literal of one that stays. Clauses that repeat or always hold go.
 void substitute(Formula& formula, const std::vector<Literal>& images);
 
+// The same for constant images that not every model has. An implied clause on such a variable need not hold any more,
+// so it is dropped.
+void remove_variables(Formula& formula, const std::vector<Literal>& images);
+
 // The images that change nothing.
 std::vector<Literal> identity(const Formula& formula);
 

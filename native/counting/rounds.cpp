@@ -15,10 +15,10 @@ constexpr std::int64_t REPORT_STEPS = 4'000'000;  // between two lower bounds
 // Annealing the decomposition loses some of its share after each round in which it gains too little for a restart.
 constexpr double SHARE_DECAY = 0.6, RESTART_GAIN = 8;
 constexpr std::int64_t PASS_STEPS_PER_LITERAL = 100;
-constexpr int PASS_GROWTH = 4;               // of the steps and the wait, after a round that gains little
+constexpr int PASS_GROWTH = 4;               // after a round that gains little, passes and waits grow this much
 constexpr double WORTH_A_ROUND = 0.97;       // another follows soon if one leaves less than this share of the formula
 constexpr double WORTH_A_NEW_SEARCH = 0.95;  // a formula that has shrunk to this share is worth the loss of the cache
-constexpr double SHORT_WAIT = 0.5;           // the search's work before that round, against the last one's
+constexpr double SHORT_WAIT = 0.5;           // search work before that round, divided by the last round's work
 constexpr double LITERALS_PER_VARIABLE = 20;
 constexpr double LEAST_TRACE_BYTES = 1 << 20;
 constexpr double BYTES_PER_LITERAL = 50;  // in each thread's own copy of the clauses
@@ -154,8 +154,7 @@ std::optional<Formula> Counter::search(const Formula& formula, const Wish& wish,
     }
 
     value = finished.load()->value();
-    for (const ComponentSearch<Number>& search : searches)
-        answer.decisions += search.decisions(), answer.eliminations += search.eliminations();
+    for (const ComponentSearch<Number>& search : searches) answer.eliminations += search.eliminations();
     if (!is_traced) return {};
     const int root = shared.trace->all(value.rounded(), finished.load()->items());
     if (encoding_->asked) shared.trace->add_chances(root, answer.chances, pacer);

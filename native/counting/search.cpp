@@ -43,8 +43,8 @@ ComponentSearch<Number>::ComponentSearch(Shared& shared, const Sat& sat)
       literal_weights_(incidence_.formula.literal_weights<Number>()),
       frames_(1) {
     for (const SoftClause* clause : incidence_.numbered_soft) weights_.emplace_back(clause->weight);
-    for (Literal literal = 0; literal < std::ssize(literal_weights_); literal += 2)
-        free_weights_.emplace_back(literal_weights_[literal]).add(literal_weights_[negation(literal)]);
+    for (int variable = 0; variable < incidence_.formula.variables(); ++variable)
+        free_weights_.push_back(free_weight(literal_weights_, variable));
     restart();
 }
 
@@ -169,8 +169,8 @@ void ComponentSearch<Number>::begin_branch() {
 template <class Number>
 Key ComponentSearch<Number>::split_key(const Frame& frame) const {
     const Key& branch = incidence_.literal_keys[frame.literal];
-    return frame.component.key ^ branch ^
-           Key { frame.path.high, frame.path.low };  // the swap sets it apart from others
+    const Key path{frame.path.high, frame.path.low};  // swapped, so that it cannot cancel the branch's key
+    return frame.component.key ^ branch ^ path;
 }
 
 // If it `follows`, it splits by the frame's `assigned` literals, which the branch implies, and by no others.
@@ -326,7 +326,7 @@ void ComponentSearch<Number>::abandon(std::size_t depth, const Words& result, bo
 // hard clause.
 template <class Number>
 double ComponentSearch<Number>::log_bound(bool upper) const {
-    const auto holds = [&](Literal literal) { return sat_.in_model(variable_of(literal)) == literal; };
+    const auto holds = [&](Literal literal) { return sat_.model_has(literal); };
     const auto log_uncounted = [&](const Component& component, int but = -1) {
         double sum = 0;
         for (int variable : component.variables)

@@ -51,7 +51,6 @@ public:
 
     const Sat& sat() const { return sat_; }
     std::int64_t steps() const { return sat_.steps() + splitter_.steps + elimination_steps_; }
-    std::int64_t decisions() const { return decisions_; }
     std::int64_t eliminations() const { return eliminations_; }
     double log_bound(bool upper) const;  // on the value, from what has been counted so far
 
@@ -103,7 +102,7 @@ private:
     Sat sat_;
     Splitter splitter_;
     std::vector<Number> weights_;                         // of the numbered soft clauses
-    std::vector<Number> literal_weights_, free_weights_;  // the second by variable, for both its values together
+    std::vector<Number> literal_weights_, free_weights_;  // by literal; and by variable, the sum of its two
     std::deque<Frame> frames_;  // the first is the whole formula, with one branch; those past `depth_` are spare
     std::size_t depth_ = 0;
     std::vector<Component> parts_;

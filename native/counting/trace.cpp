@@ -69,7 +69,7 @@ void Trace::add_chances(int root, Chances& chances, Pacer& pacer) const {
             if (kind == FALSIFIED) chances[number].add(flow);
             if (kind != FREE) continue;
             for (Literal literal : {positive(number), negation(positive(number))})
-                by_literal[literal].add(flow * weights_[literal] / (weights_[literal] + weights_[negation(literal)]));
+                by_literal[literal].add(flow * weights_[literal] / free_weight(weights_, number));
         }
     }
     for (const SoftClause& clause : incidence_.formula.soft)
@@ -108,7 +108,7 @@ void Trace::draw(int root, std::uint64_t seed, Draws& draws, TableMemory& memory
                     for (int draw : here) set(draw, number);
                 if (kind != FREE) continue;
                 const Literal literal = positive(number);
-                const double chance = weights_[literal].over(weights_[literal] + weights_[negation(literal)]);
+                const double chance = weights_[literal].over(free_weight(weights_, number));
                 for (int draw : here) set(draw, literal ^ (random.uniform() >= chance));
             }
         }

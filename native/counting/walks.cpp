@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "counting/decomposition.hpp"
 #include "ordering/anneal.hpp"
 #include "ordering/greedy.hpp"
 
@@ -55,33 +56,16 @@ Edges edges_of(const Circuit& circuit, std::vector<int>& nodes) {
 
 // A postorder of a narrow elimination tree, larger subtrees first. Few gates cross any place in it.
 std::vector<int> along_tree(const Circuit& circuit, std::vector<int> nodes, std::uint64_t seed, Pacer& pacer) {
-    Edges scopes;
+    Edges edges = edges_of(circuit, nodes);
     std::vector<int> levels(circuit.nodes(), ordering::ABSENT);
-    for (std::vector<int>& edge : edges_of(circuit, nodes)) {
-        if (edge.size() <= LONGEST_CLIQUE) {
-            scopes.push_back(std::move(edge));
-            continue;
-        }
-        for (int node : edge) scopes.push_back({node, int(levels.size())});
-        levels.push_back(0);
-    }
     for (int node : nodes) levels[node] = 0;
-    const ordering::Graph graph(std::vector(levels.size(), 2), scopes, levels);
+    const ordering::Graph graph = clause_graph(std::move(edges), std::move(levels), LONGEST_CLIQUE);
     Budget budget([&] { pacer.check(); });
     ordering::Order order = *ordering::cheapest_greedy(graph, {{}, false, 0, INFINITY, GREEDY_STEPS}, 0, budget);
     order = anneal(graph, order, {false, TEMPERATURE, ANNEALING_SWEEPS, seed}, budget);
     pacer.spend_seconds(budget.spent());
 
-    const int count = int(order.size());
-    const std::vector<int> parent = ordering::elimination_tree(graph, order, ordering::positions(graph, order));
-    std::vector<int> sizes(count + 1, 1), next(count + 1), largest_first(count), placed(count);
-    for (int at = 0; at < count; ++at) sizes[parent[at]] += sizes[at], largest_first[at] = at;
-    std::ranges::stable_sort(largest_first, std::greater(), [&](int at) { return sizes[at]; });
-    for (int at : largest_first) {
-        next[at] = std::exchange(next[parent[at]], next[parent[at]] + sizes[at]);
-        placed[next[at] + sizes[at] - 1] = order[at];
-    }
-    return placed;
+    return ordering::postorder(graph, order);
 }
 
 // Moves each node towards the middles of its gates, again and again (FORCE: Aloul, Markov and Sakallah 2003).

@@ -6,7 +6,7 @@ namespace bucketwise::minibuckets {
 
 namespace {
 
-constexpr double LEAST_WEIGHT = 0.05;  // of a part, against an equal share
+constexpr double LEAST_WEIGHT = 0.05;  // a part's weight stays above this fraction of an equal share
 // Beliefs only steer the shifts, and any finite shifts give a bound. So a belief of zero is taken as a small one.
 constexpr double LEAST_BELIEF = 1e-30;
 constexpr std::size_t ENTRIES_BETWEEN_POLLS = 1 << 15, BLOCK_ENTRIES = 256;
@@ -280,16 +280,22 @@ void MiniBuckets::send(const Bucket& bucket, MiniBucket& part) {
         for (double& entry : message.logs) entry -= part.scale;
 }
 
-// The senders of a part's inputs divide its max-marginals among them, as in tree-reweighted message passing. One that
-// sums takes them as the logarithms of probabilities.
-void MiniBuckets::send_maxima_back(const Bucket& bucket, MiniBucket& part) {
+// Fills the cavity of each sender of an inexact input with `value`. Returns those inputs' places, with the cavities.
+std::vector<std::pair<std::size_t, float*>> MiniBuckets::reset_cavities(const MiniBucket& part, float value) {
     std::vector<std::pair<std::size_t, float*>> senders;
     for (std::size_t input = 0; input < part.inputs.size(); ++input) {
         if (is_exact(part.inputs[input])) continue;
         std::vector<float>& cavity = senders_[part.inputs[input] - originals_]->cavity;
-        cavity.assign(functions_[part.inputs[input]].logs.size(), -INFINITY);
+        cavity.assign(functions_[part.inputs[input]].logs.size(), value);
         senders.emplace_back(input, cavity.data());
     }
+    return senders;
+}
+
+// The senders of a part's inputs divide its max-marginals among them, as in tree-reweighted message passing. One that
+// sums takes them as the logarithms of probabilities.
+void MiniBuckets::send_maxima_back(const Bucket& bucket, MiniBucket& part) {
+    const auto senders = reset_cavities(part, -INFINITY);
     if (senders.empty()) return;
     for_each_row(bucket, part, [&](std::size_t row, std::span<double> logs, Offsets offsets) {
         const double back = (part.cavity.empty() ? 0 : part.cavity[row]) - part.scale;
@@ -317,13 +323,7 @@ void MiniBuckets::send_maxima_back(const Bucket& bucket, MiniBucket& part) {
 void MiniBuckets::send_sums_back(const Bucket& bucket, MiniBucket& part) {
     const Function& message = functions_[part.message];
     if (message.scope.empty()) part.cavity.assign(1, 1);
-    std::vector<std::pair<std::size_t, float*>> senders;
-    for (std::size_t input = 0; input < part.inputs.size(); ++input) {
-        if (is_exact(part.inputs[input])) continue;
-        std::vector<float>& cavity = senders_[part.inputs[input] - originals_]->cavity;
-        cavity.assign(functions_[part.inputs[input]].logs.size(), 0);
-        senders.emplace_back(input, cavity.data());
-    }
+    const auto senders = reset_cavities(part, 0);
     const int size = sizes_[bucket.variable];
     const double inverse = 1 / part.weight;
     if (!senders.empty())

@@ -100,6 +100,7 @@ private:
     void match_maxima(Bucket& bucket);
     double belief(const Bucket& bucket, const MiniBucket& part, std::vector<double>& marginal);
     void send(const Bucket& bucket, MiniBucket& part);
+    std::vector<std::pair<std::size_t, float*>> reset_cavities(const MiniBucket& part, float value);
     void send_sums_back(const Bucket& bucket, MiniBucket& part);
     void send_maxima_back(const Bucket& bucket, MiniBucket& part);
 

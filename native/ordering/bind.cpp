@@ -66,7 +66,6 @@ void bind(nb::module_ module) {
     nb::class_<Graph>(module, "Graph")
         .def(nb::init<std::vector<int>, const std::vector<std::vector<int>>&, std::vector<int>>(), "sizes"_a,
              "scopes"_a, "levels"_a)
-        .def_ro("sizes", &Graph::sizes)
         .def_ro("levels", &Graph::levels)
         .def_ro("eliminated", &Graph::eliminated)
         .def("edges", edges)
@@ -91,6 +90,7 @@ void bind(nb::module_ module) {
     module.def("lower_bound", lower_bound, Unlocked());
     module.def("measure", measured, Unlocked());
     module.def("width", width, Unlocked());
+    module.def("postorder", postorder, Unlocked());
     module.def("is_narrow", is_narrow, Unlocked());
     module.def("greedy", measured_greedy, Unlocked());
 }

@@ -3,21 +3,21 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "common/sets.hpp"
+
 namespace bucketwise::ordering {
 
 namespace {
 
-int find_root(std::vector<int>& above, int node) {
-    while (above[node] != node) node = above[node] = above[above[node]];
-    return node;
-}
-
 // The nodes of a tree, each straight after its descendants. Parents have higher numbers, and the root is left out.
-std::vector<int> postorder(const std::vector<int>& parent) {
+// Siblings go by falling number, or else by falling size and then rising number.
+std::vector<int> postorder_of(const std::vector<int>& parent, bool larger_first) {
     const int root = static_cast<int>(parent.size());
-    std::vector<int> size(root + 1, 1), next(root + 1, 0), nodes(root);
-    for (int node = 0; node < root; ++node) size[parent[node]] += size[node];
-    for (int node = root - 1; node >= 0; --node) {
+    std::vector<int> size(root + 1, 1), next(root + 1, 0), nodes(root), downwards(root);
+    for (int node = 0; node < root; ++node) size[parent[node]] += size[node], downwards[node] = node;
+    if (larger_first) std::ranges::stable_sort(downwards, std::greater(), [&](int node) { return size[node]; });
+    else std::ranges::reverse(downwards);
+    for (int node : downwards) {
         next[node] = next[parent[node]];
         next[parent[node]] += size[node];
         nodes[next[node] + size[node] - 1] = node;
@@ -76,15 +76,21 @@ std::vector<int> positions(const Graph& graph, const Order& order) {
 
 std::vector<int> elimination_tree(const Graph& graph, const Order& order, const std::vector<int>& position) {
     const int end = graph.eliminated;
-    std::vector<int> parent(end, end), above(end);
-    std::iota(above.begin(), above.end(), 0);
+    std::vector<int> parent(end, end);
+    DisjointSets subtrees(end);
     for (int at = 0; at < end; ++at)
         for (int other : graph.neighbours(order[at])) {
             if (position[other] > at) continue;
-            const int root = find_root(above, position[other]);
-            if (root != at) parent[root] = above[root] = at;
+            const int root = subtrees.root(position[other]);
+            if (root != at) parent[root] = at, subtrees.attach(root, at);
         }
     return parent;
+}
+
+Order postorder(const Graph& graph, const Order& order) {
+    Order found = postorder_of(elimination_tree(graph, order, positions(graph, order)), true);
+    for (int& at : found) at = order[at];
+    return found;
 }
 
 // A variable is in the messages on the paths from its earlier neighbours up to its own bucket. Marking where those
@@ -93,20 +99,20 @@ std::vector<MessageSize> message_sizes(const Graph& graph, const Order& order) {
     const int end = graph.eliminated;
     const auto position = positions(graph, order);
     const auto parent = elimination_tree(graph, order, position);
-    std::vector<int> above(end + 1), latest(graph.count(), -1);
+    DisjointSets finished(end + 1);
+    std::vector<int> latest(graph.count(), -1);
     std::vector<MessageSize> sizes(end + 1);
-    std::iota(above.begin(), above.end(), 0);
     const auto add = [&](int node, int variables, Bits bits) {
         sizes[node].variables += variables, sizes[node].bits += bits;
     };
-    for (int node : postorder(parent)) {
+    for (int node : postorder_of(parent, false)) {
         for (int other : graph.neighbours(order[node])) {
             if (position[other] < node) continue;
             add(node, 1, graph.bits[other]);
-            add(latest[other] < 0 ? position[other] : find_root(above, latest[other]), -1, -graph.bits[other]);
+            add(latest[other] < 0 ? position[other] : finished.root(latest[other]), -1, -graph.bits[other]);
             latest[other] = node;
         }
-        above[node] = parent[node];
+        finished.attach(node, parent[node]);
         add(parent[node], sizes[node].variables, sizes[node].bits);
     }
     sizes.pop_back();

@@ -55,6 +55,9 @@ std::vector<int> positions(const Graph& graph, const Order& order);
 // For each position, the position of the bucket that receives its message, or order.size() where none does.
 std::vector<int> elimination_tree(const Graph& graph, const Order& order, const std::vector<int>& position);
 
+// An order with the same elimination tree, in which each subtree is one run and the larger ones come first.
+Order postorder(const Graph& graph, const Order& order);
+
 struct MessageSize {
     int variables = 0;
     Bits bits = 0;

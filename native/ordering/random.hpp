@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
+#include <vector>
 
 namespace bucketwise::ordering {
 
@@ -17,6 +19,11 @@ struct Random {
     }
     int below(std::size_t end) { return static_cast<int>((next() >> 32) * end >> 32); }
     double uniform() { return static_cast<std::int64_t>(next() >> 11) * 0x1p-53; }
+
+    template <class Value>
+    void shuffle(std::vector<Value>& values) {
+        for (std::size_t at = 1; at < values.size(); ++at) std::swap(values[at], values[below(at + 1)]);
+    }
 };
 
 }  // namespace bucketwise::ordering

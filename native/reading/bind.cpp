@@ -13,12 +13,6 @@ namespace {
 
 using Offsets = std::vector<std::int64_t>;
 
-template <class Number>
-auto flat(std::vector<Number>& values) {
-    const std::size_t count = values.size();
-    return to_numpy(std::move(values), {count});
-}
-
 auto rows(Offsets& values, std::size_t width) {
     const std::size_t count = values.size() / width;
     return to_numpy(std::move(values), {count, width});
@@ -44,7 +38,7 @@ nb::tuple numbers(std::string_view text, std::size_t start, bool whole) {
         if (!value && !whole) break;
         values.push_back(value.value_or(NAN));
     }
-    return nb::make_tuple(flat(values), rows(others, 3));
+    return nb::make_tuple(to_numpy(std::move(values)), rows(others, 3));
 }
 
 auto counted_lists(const Array& values, std::int64_t start, std::int64_t count) {
@@ -54,7 +48,7 @@ auto counted_lists(const Array& values, std::int64_t start, std::int64_t count) 
         if (!(length >= 0 && length < double(end - start)) || length != std::floor(length)) break;
         start += 1 + std::int64_t(length);
     }
-    return flat(heads);
+    return to_numpy(std::move(heads));
 }
 
 nb::tuple clauses(std::string_view text, bool weighted, double most) {
@@ -86,8 +80,8 @@ nb::tuple clauses(std::string_view text, bool weighted, double most) {
         else if (literal != 0) literals.push_back(std::int32_t(literal));
         else starts.push_back(literals.size()), is_open = false;
     }
-    return nb::make_tuple(flat(literals), flat(starts), flat(weights), rows(others, 3), rows(lines, 2), first, fault,
-                          is_open);
+    return nb::make_tuple(to_numpy(std::move(literals)), to_numpy(std::move(starts)), to_numpy(std::move(weights)),
+                          rows(others, 3), rows(lines, 2), first, fault, is_open);
 }
 
 nb::tuple csv_rows(std::string_view text, char separator, bool is_padded, int width, bool is_last) {
@@ -96,12 +90,14 @@ nb::tuple csv_rows(std::string_view text, char separator, bool is_padded, int wi
         return CsvRows(text, separator, is_padded, width, is_last);
     }();
     nb::list columns;
-    for (Column& column : rows.columns) columns.append(nb::make_tuple(column.values, flat(column.codes)));
-    return nb::make_tuple(columns, flat(rows.counts), flat(rows.lines), rows.rest, rows.fault ? rows.fault : "");
+    for (Column& column : rows.columns)
+        columns.append(nb::make_tuple(column.values, to_numpy(std::move(column.codes))));
+    return nb::make_tuple(columns, to_numpy(std::move(rows.counts)), to_numpy(std::move(rows.lines)), rows.rest,
+                          rows.fault ? rows.fault : "");
 }
 
-nb::str joined_rows(const std::vector<std::vector<std::string_view>>& cells,
-                    nb::ndarray<const int, nb::ndim<2>, nb::c_contig> codes, char separator, std::string_view end) {
+nb::str joined_rows(const std::vector<std::vector<std::string_view>>& cells, Grid<const int, 2> codes, char separator,
+                    std::string_view end) {
     if (cells.empty() || codes.shape(0) != cells.size()) throw nb::value_error("each column needs its codes");
     std::string text;
     for (std::size_t row = 0; row < codes.shape(1); ++row) {

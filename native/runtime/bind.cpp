@@ -13,8 +13,7 @@ namespace {
 
 using namespace nb::literals;
 
-void begin_in(Run* run, std::shared_ptr<Executable> executable,
-              nb::ndarray<double, nb::ndim<1>, nb::c_contig, nb::device::cpu> arena) {
+void begin_in(Run* run, std::shared_ptr<Executable> executable, Grid<double, 1> arena) {
     if (double(arena.size()) < executable->program.arena_entries + Memory::OVERREAD / sizeof(double))
         throw nb::value_error("the arena is too small");
     new (run) Run(std::move(executable), arena.data());
@@ -79,10 +78,7 @@ auto view(Run& run, int slot) {
     return std::pair(array, run.scales[slot].shift);
 }
 
-using Places = nb::ndarray<const Index, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
-void distributions(const Run& run, int first, int last, nb::ndarray<double, nb::ndim<1>, nb::c_contig> out,
-                   Places places) {
+void distributions(const Run& run, int first, int last, Grid<double, 1> out, Grid<const Index, 1> places) {
     const Program& program = run.program();
     const Index *place = places.data(), *const end = place + places.size();
     const bool logs = in_logs(run.domain);
@@ -111,10 +107,9 @@ nb::tuple derivatives(const Run& run, int output, const Sources& tables, const s
         next += present;
     }
     Derivatives read = read_derivatives(run, parts);
-    const std::size_t length = read.values.size();
-    auto values = to_numpy(std::move(read.values), {length});
+    auto values = to_numpy(std::move(read.values));
     if (read.exponents.empty()) return nb::make_tuple(values, read.exponent);
-    return nb::make_tuple(values, to_numpy(std::move(read.exponents), {length}));
+    return nb::make_tuple(values, to_numpy(std::move(read.exponents)));
 }
 
 auto best(const Run& run, Index count, nb::handle progress) {

@@ -5,6 +5,8 @@
 #include <tuple>
 #include <utility>
 
+#include "common/sets.hpp"
+
 namespace bucketwise {
 
 namespace {
@@ -189,7 +191,6 @@ std::span<const Literal> Sat::antecedents(Reason reason, Literal& room) {
 
 // Resolves the conflict back to its first unique implication point, and keeps the clause that this gives.
 Sat::Late Sat::learn() {
-    ++conflicts_;
     learned_.assign(1, NEVER);
     Literal room;
     std::span<const Literal> clause = conflict_;
@@ -264,8 +265,7 @@ void Sat::forget() {
     const auto added = std::ranges::count(clauses, 0, [&](Reason clause) { return arena_[clause + GLUE]; });
     clauses.resize((clauses.size() + added) / 2);
     for (const Reason* reason : held) clauses.push_back(*reason);
-    std::ranges::sort(clauses);
-    clauses.erase(std::unique(clauses.begin(), clauses.end()), clauses.end());
+    sort_unique(clauses);
 
     for (auto& watches : watches_)
         std::erase_if(watches, [&](Watch each) { return each.clause >= Reason(permanent_); });
@@ -301,13 +301,13 @@ Literal Sat::next_decision() {
     // Propagation has seen to the binary clauses. A longer one can break only where the trail leaves the model.
     for (; has_model_ && repaired_ < trail_.size(); ++repaired_) {
         const Literal changed = trail_[repaired_];
-        if (model_[variable_of(changed)] == changed) continue;
+        if (model_has(changed)) continue;
         for (Reason clause : occurrences_[negation(changed)]) {
             ++steps_;
             Literal best = NEVER;
             for (Literal literal : literals(clause)) {
                 if (values_[literal] < 0) continue;
-                if (holds(literal) || model_[variable_of(literal)] == literal) {
+                if (holds(literal) || model_has(literal)) {
                     best = NEVER;
                     break;
                 }

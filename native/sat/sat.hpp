@@ -57,10 +57,10 @@ public:
     }
 
     Literal in_model(int variable) const { return model_[variable]; }
+    bool model_has(Literal literal) const { return model_[variable_of(literal)] == literal; }
     const std::vector<int>& flipped() const { return flipped_; }  // the variables that the last repair changed
     double activity(int variable) const { return activity_.of(variable); }
     std::int64_t steps() const { return steps_; }  // a measure of the time spent, the same on every machine
-    std::int64_t conflicts() const { return conflicts_; }
 
 private:
     // A clause of three or more literals is its place in `arena_`. Any other reason for an assignment is negative.
@@ -131,7 +131,7 @@ private:
     Clause conflict_, learned_, core_;
     std::vector<char> marks_;
     std::vector<int> marked_;
-    std::int64_t steps_ = 0, paced_steps_ = 0, conflicts_ = 0;
+    std::int64_t steps_ = 0, paced_steps_ = 0;
     std::int64_t remembered_ = 0, most_remembered_ = 2000;
     double most_learned_bytes_ = std::numeric_limits<double>::infinity();
     std::int64_t restarts_ = 1;

@@ -7,10 +7,9 @@
 namespace bucketwise::vectors {
 
 void bind(nb::module_ module) {
-    using Vectors = nb::ndarray<const double, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
     nb::class_<Pruner>(module, "Pruner")
         .def("__init__",
-             [](Pruner* self, const Vectors& vectors, double tolerance, double stake) {
+             [](Pruner* self, const Grid<const double, 2>& vectors, double tolerance, double stake) {
                  if (vectors.shape(1) == 0) throw nb::value_error("a vector needs at least one state");
                  new (self) Pruner({vectors.data(), vectors.size()}, int(vectors.shape(1)), tolerance, stake);
              })

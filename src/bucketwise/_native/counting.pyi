@@ -27,9 +27,6 @@ class Answer:
     def is_exact(self) -> bool:
         """False for an estimate, and for a list that may go on."""
     @property
-    def decisions(self) -> int:
-        """How many components were branched on."""
-    @property
     def eliminations(self) -> int:
         """How many components the kernels counted."""
 

@@ -20,8 +20,6 @@ class Graph:
 
     def __init__(self, sizes: Sequence[int], scopes: Sequence[Sequence[int]], levels: Sequence[int]) -> None: ...
     @property
-    def sizes(self) -> list[int]: ...
-    @property
     def levels(self) -> list[int]: ...
     @property
     def eliminated(self) -> int:
@@ -52,6 +50,9 @@ class Score(Enum):
 def measure(graph: Graph, order: Sequence[int], /) -> _Measured: ...
 def width(graph: Graph, order: Sequence[int], /) -> int:
     """The most neighbours that any variable has later in the order, before any edge is filled in."""
+
+def postorder(graph: Graph, order: Sequence[int], /) -> list[int]:
+    """An order with the same elimination tree, in which each subtree is one run and the larger ones come first."""
 
 def is_narrow(graph: Graph, most_work: float, /) -> bool:
     """Whether the quickest greedy order has no more work than this. It gives up as soon as it has."""

@@ -7,7 +7,7 @@ from math import inf, isfinite, prod
 import pytest
 from graphs import Case, eliminate, grid, plain, random_case, random_tree
 
-from bucketwise._native.ordering import ABSENT
+from bucketwise._native.ordering import ABSENT, postorder
 from bucketwise.engine.ordering.heuristics import HEURISTICS, greedy, measure
 
 
@@ -52,6 +52,11 @@ def test_max_cardinality_places_the_variable_with_most_placed_neighbours():
 @pytest.mark.parametrize("name", ["min-width", "min-induced-width", "min-fill", "max-cardinality", "weighted-min-fill"])
 def test_trees_get_width_one(name):
     assert greedy(random_tree(300).graph, name).induced_width == 1
+
+
+def test_a_postorder_finishes_each_subtree_in_one_run_and_the_larger_ones_first():
+    spider = plain(6, [(0, 5), (1, 3), (3, 5), (2, 4), (4, 3)])
+    assert postorder(spider.graph, [0, 1, 2, 4, 3, 5]) == [2, 4, 1, 3, 0, 5]
 
 
 def test_hashed_edges_give_the_same_order_as_the_bit_matrix():

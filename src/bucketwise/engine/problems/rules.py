@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bucketwise._native.ordering import ABSENT, Graph
+from bucketwise._native.ordering import ABSENT, Graph, postorder
 from bucketwise.engine.ordering.search import quick
 from bucketwise.engine.problems.problem import Problem
 from bucketwise.models.factor_graph import FactorGraph, Rule, Scope
@@ -86,29 +86,4 @@ def _depth_first_order(
         for link in rule.links:
             present[scopes[link][-1]] = ABSENT
     graph = Graph(sizes, edges, present)
-    return _postorder(graph, quick(graph).order)
-
-
-def _postorder(graph: Graph, order: Sequence[int]) -> list[int]:
-    """An order with the same elimination tree, in which each subtree is one run and the larger ones come first."""
-    place = {variable: at for at, variable in enumerate(order)}
-    earlier: list[list[int]] = [[] for _ in order]
-    for a, b in graph.edges():
-        earlier[max(place[a], place[b])].append(min(place[a], place[b]))
-    # Liu's algorithm: `above` leads from each vertex towards the root of its subtree so far.
-    above, weights = list(range(len(order))), [1] * len(order)
-    children: list[list[int]] = [[] for _ in order]
-    for vertex, neighbours in enumerate(earlier):
-        for root in neighbours:
-            while above[root] != root:
-                above[root] = above[above[root]]
-                root = above[root]
-            if root != vertex:
-                above[root] = vertex
-                children[vertex].append(root)
-                weights[vertex] += weights[root]
-    found, stack = [], [vertex for vertex, root in enumerate(above) if vertex == root]
-    while stack:
-        found.append(order[vertex := stack.pop()])
-        stack += sorted(children[vertex], key=lambda child: (-weights[child], child))
-    return found[::-1]
+    return postorder(graph, quick(graph).order)

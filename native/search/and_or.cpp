@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/sets.hpp"
+
 namespace bucketwise::search {
 namespace {
 
@@ -38,7 +40,7 @@ void AndOrTree::build_tree(const Network& network, int tables) {
     for (const auto& bucket : buckets) {
         Vertex& vertex = vertices_[bucket.variable];
         std::vector<int> context = std::move(contexts[bucket.variable]);
-        std::ranges::sort(context), context.erase(std::ranges::unique(context).begin(), context.end());
+        sort_unique(context);
         vertex.size = network.size(bucket.variable), vertex.summed = network.summed[bucket.variable];
         vertex.parent = context.empty() ? top_ : buckets[context[0]].variable;
         if (!context.empty())

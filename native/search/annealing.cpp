@@ -9,7 +9,8 @@ namespace {
 
 constexpr double NEGLIGIBLE = 10;  // times the temperature
 constexpr int MOST_QUENCHES = 8;
-constexpr double HOTTEST = 0.5, COLDEST = 0.25;  // against a large and a small rise
+constexpr double HOTTEST = 0.5;   // the first temperature, divided by a large rise in cost from one move
+constexpr double COLDEST = 0.25;  // the last temperature, divided by a small one
 
 bool is_accepted(double rise, double temperature, ordering::Random& random) {
     return rise < 0 || (rise < NEGLIGIBLE * temperature && random.uniform() < 0.95 * std::exp(-rise / temperature));

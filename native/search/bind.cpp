@@ -128,8 +128,7 @@ void bind(nb::module_ module) {
         .def_prop_ro("pivot", [](const Bound& self) { return self.search->pivot(); })
         .def_prop_ro("is_solved", [](const Bound& self) { return self.search->is_solved(); })
         .def_prop_ro("upper", [](const Bound& self) { return self.search->upper(); })
-        .def_prop_ro("rounding", [](const Bound& self) { return self.search->rounding(); })
-        .def_prop_ro("nodes", [](const Bound& self) { return self.search->nodes(); });
+        .def_prop_ro("rounding", [](const Bound& self) { return self.search->rounding(); });
 }
 
 }  // namespace bucketwise::search

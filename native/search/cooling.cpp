@@ -3,7 +3,7 @@
 namespace bucketwise::search {
 namespace {
 
-constexpr double FIRST_TEMPERATURE = 2;    // in gaps for each variable
+constexpr double FIRST_TEMPERATURE = 2;    // times the gap, divided by the number of variables
 constexpr double LAST_TEMPERATURE = 0.03;  // against the first
 constexpr double MOMENTUM = 0.85, HOT_SWEEP_WORK = 2, LARGE_WORK = 1e6;
 constexpr int COLD_SWEEPS = 4;
@@ -13,7 +13,7 @@ constexpr int COLD_SWEEPS = 4;
 void sweep_cold(Node& node, double cutoff, double quantum, BranchAndBound& searcher) {
     const double work = node.network.sweep_work();
     for (int sweep = 0; sweep < COLD_SWEEPS && !(sweep > 0 && work > LARGE_WORK && searcher.is_late()); ++sweep)
-        node.dual.sweep(node.network, cutoff, quantum), searcher.add_work(work);
+        node.dual.sweep(node.network, searcher.noisy_marginals, cutoff, quantum), searcher.add_work(work);
 }
 
 Cooling::Cooling(std::shared_ptr<Node> start, int hot_sweeps, double gap)
@@ -29,8 +29,8 @@ bool Cooling::advance(const Incumbents& incumbents, BranchAndBound& searcher) {
         if (work > searcher.step_work) return false;
         const bool leaps = sweeps_left_ % 2 == 0;
         if (leaps) node->dual.extrapolate(earlier_, MOMENTUM, incumbents.quantum());
-        node->dual.sweep(node->network, leaps ? FORBIDDEN : incumbents.cutoff(), incumbents.quantum(),
-                         temperature_ *= factor_);
+        node->dual.sweep(node->network, searcher.noisy_marginals, leaps ? FORBIDDEN : incumbents.cutoff(),
+                         incumbents.quantum(), temperature_ *= factor_);
         searcher.add_work(sweep_work);
     }
     sweep_cold(*node, incumbents.cutoff(), incumbents.quantum(), searcher);

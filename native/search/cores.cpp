@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/sets.hpp"
 #include "search/tree.hpp"
 
 namespace bucketwise::search {
 namespace {
 
-constexpr double STEP_WORK =
-    1.6 * Pacer::STEP_SECONDS / WORK_SECONDS;  // a step, with more learned clauses than the counter has
+// A step of the solver is slower here than in the counter, since it has more learned clauses.
+constexpr double STEP_WORK = 1.6 * Pacer::STEP_SECONDS / WORK_SECONDS;
 constexpr std::int64_t SHRINKING_CONFLICTS = 50, EXHAUSTING_CONFLICTS = 1000;  // for one question
 constexpr std::int64_t SHRINKING_STEPS = 3e5, PROBING_STEPS = 1e6;             // for one core, and for all groups
 constexpr double STRATUM_RATIO = 2;
@@ -54,7 +55,7 @@ void CoreSearch::group_exclusive() {
         sat_.backtrack(0);
         if (!is_avoidable) sat_.fix(literal);
     }
-    for (Clause& each : rivals) std::ranges::sort(each), each.erase(std::ranges::unique(each).begin(), each.end());
+    for (Clause& each : rivals) sort_unique(each);
     std::ranges::stable_sort(literals, {}, [&](Literal literal) { return rivals[literal].size(); });
     for (Literal first : literals)
         while (prices_[first] > 0) {
@@ -99,10 +100,8 @@ double CoreSearch::advance(double work) {
 
 void CoreSearch::take_model() {
     States states(encoding_.first_proposition.size() - 1);
-    for (int variable = 0; variable < std::ssize(states); ++variable) {
-        const auto holds = [&](Literal literal) { return sat_.in_model(variable_of(literal)) == literal; };
-        while (!holds(encoding_.literal(variable, states[variable]))) ++states[variable];
-    }
+    for (int variable = 0; variable < std::ssize(states); ++variable)
+        while (!sat_.model_has(encoding_.literal(variable, states[variable]))) ++states[variable];
     goal_.offer(states);
     if (!priced_) progress.is_done = true;
     else if (!waiting_.empty()) release_waiting();

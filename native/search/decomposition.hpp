@@ -24,7 +24,8 @@ public:
     int sweep(double incumbent) {
         const int dead = dual_.dead;
         const double cost = shift_ - incumbent;
-        dual_.sweep(*network_, incumbent > -FORBIDDEN ? cost + slack(cost) : FORBIDDEN, 0);
+        NoisyMarginals unused;  // its networks have only tables
+        dual_.sweep(*network_, unused, incumbent > -FORBIDDEN ? cost + slack(cost) : FORBIDDEN, 0);
         return dual_.dead - dead;
     }
 

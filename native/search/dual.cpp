@@ -10,8 +10,6 @@ namespace {
 
 constexpr int MOST_COMPARED_STATES = 32;  // of a summed variable; comparing each with each is quadratic
 
-thread_local NoisyMarginals noisy_marginals;  // working space, which a node would otherwise have to keep
-
 // To a multiple of `quantum`, which is 0 or a power of two. Adding a large number rounds the lower bits away.
 double rounded_down(double cost, double quantum) {
     const double large = 0x1.8p52 * quantum, nearest = (cost + large) - large;
@@ -96,7 +94,8 @@ void Dual::allow_for_sum(const Network& network, int variable) {
 }
 
 template <int SIZE, class Minimum>
-void Dual::update(const Network& network, int variable, double cutoff, double quantum, Minimum minimum) {
+void Dual::update(const Network& network, NoisyMarginals& noisy_marginals, int variable, double cutoff, double quantum,
+                  Minimum minimum) {
     const int size = SIZE ? SIZE : network.size(variable);
     double* __restrict belief = &beliefs[network.first_state[variable]];
     const double* own = &own_[network.first_state[variable]];
@@ -148,14 +147,15 @@ void Dual::update(const Network& network, int variable, double cutoff, double qu
     }
 }
 
-void Dual::sweep(const Network& network, double cutoff, double quantum, double temperature) {
+void Dual::sweep(const Network& network, NoisyMarginals& noisy_marginals, double cutoff, double quantum,
+                 double temperature) {
     if (std::exchange(softened_, temperature > 0) && temperature == 0) std::ranges::fill(last_, -1);
     if (!network.noisy.empty()) noisy_marginals.begin(network, messages.data(), forward_);
     const auto pass = [&](auto minimum) {
         for (int turn = 0, count = network.count(); turn < count && bound < FORBIDDEN; ++turn) {
             const int variable = forward_ ? turn : count - 1 - turn;
-            if (network.size(variable) == 2) update<2>(network, variable, cutoff, quantum, minimum);
-            else update<0>(network, variable, cutoff, quantum, minimum);
+            if (network.size(variable) == 2) update<2>(network, noisy_marginals, variable, cutoff, quantum, minimum);
+            else update<0>(network, noisy_marginals, variable, cutoff, quantum, minimum);
         }
     };
     if (temperature > 0) pass(Soft(temperature));
@@ -213,7 +213,7 @@ void Dual::remove_dominated(const Network& network) {
     }
 }
 
-States Dual::rounded(const Network& network) const {
+States Dual::rounded(const Network& network, NoisyMarginals& noisy_marginals) const {
     std::vector<double> held = messages, costs, least;
     Rooms rooms;
     States states(network.count());

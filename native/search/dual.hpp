@@ -17,7 +17,9 @@ struct Dual {
 
     // One pass over the variables, in the other direction than the last. States that cannot stay below the cutoff die.
     // Plain minima can agree well below the best bound; a `temperature` softens them, to get past that.
-    void sweep(const Network& network, double cutoff, double quantum, double temperature = 0);
+    // `noisy_marginals` is the calling thread's working space, which is too large for each node to keep its own.
+    void sweep(const Network& network, NoisyMarginals& noisy_marginals, double cutoff, double quantum,
+               double temperature = 0);
 
     // Moves the messages on by a multiple of their change since `earlier`, which becomes what they were. The bound
     // holds again only after a sweep without a cutoff.
@@ -27,7 +29,7 @@ struct Dual {
     void remove_dominated(const Network& network);
 
     // The states that look best, each chosen in the light of those before it. They may be forbidden.
-    States rounded(const Network& network) const;
+    States rounded(const Network& network, NoisyMarginals& noisy_marginals) const;
 
     int best_state(const Network& network, int variable) const;
     std::vector<int> live_states(const Network& network, int variable) const;
@@ -44,7 +46,8 @@ struct Dual {
 
 private:
     template <int SIZE, class Minimum>
-    void update(const Network& network, int variable, double cutoff, double quantum, Minimum minimum);
+    void update(const Network& network, NoisyMarginals& noisy_marginals, int variable, double cutoff, double quantum,
+                Minimum minimum);
     void allow_for_sum(const Network& network, int variable);
 
     std::vector<double> own_;        // the variables' costs, less what summing over one can gain on its best state

@@ -9,9 +9,11 @@
 namespace bucketwise::search {
 namespace {
 
-constexpr std::size_t MOST_STATES = 1 << 13, MOST_PROJECTED = 1 << 10;  // of the network; entries of a wider table
-constexpr double MOST_SWEEPS = 1000;                                    // the work of finding groups
-constexpr double LINK_WORK = 60, MOST_GROWTH = 5;  // of a sweep: for each member of a group, and with all of them
+constexpr std::size_t MOST_STATES = 1 << 13;     // a network with more is not searched for groups
+constexpr std::size_t MOST_PROJECTED = 1 << 10;  // entries of a table over three or more variables that is still read
+constexpr double MOST_SWEEPS = 1000;             // finding groups may take the work of this many sweeps
+constexpr double LINK_WORK = 60;                 // what each member of a group adds to the work of a sweep
+constexpr double MOST_GROWTH = 5;                // all groups together may add this many times the work of a sweep
 
 using Group = std::map<int, std::vector<int>>;  // some states of each of its variables
 

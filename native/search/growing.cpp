@@ -19,9 +19,9 @@ constexpr double MOST_WIDTH = 1000;
 constexpr double ORDER_SHARE = 0.3, ORDERING_STEPS = 4e6, PASSES_FOR_SWEEP = 0.15, LEAST_SWEEPS = 10;
 constexpr double GROWTH = 4;             // of the work, from one round to the next
 constexpr double WHOLE_MARGIN = 0x1p-6;  // above a cutoff, whose own fraction would round away beside a large shift
-constexpr double IN_SIGHT =
-    10;  // a search goes on if the rest of it should take at most this many times its mini-buckets' work
-constexpr double MOST_SHIFT = 16;  // against the bound
+// A search goes on if the rest of it should take at most this many times the work of its mini-buckets.
+constexpr double IN_SIGHT = 10;
+constexpr double MOST_SHIFT = 16;  // the most cost that matching may move, as a multiple of the bound
 constexpr double PASS_GAIN = 0.12, MOST_PASSES = 12;
 
 }  // namespace

@@ -15,16 +15,6 @@ double move_work(const Node& base, const BranchAndBound& searcher) {
     return std::min(MOVE_SWEEPS * searcher.patience * base.network.sweep_work(), MOST_MOVE_WORK);
 }
 
-std::vector<char> only(const Network& network, const States& states) {
-    std::vector<char> allowed(network.unary.size());
-    for (int variable = 0; variable < network.count(); ++variable) {
-        if (network.summed[variable])
-            std::fill_n(&allowed[network.first_state[variable]], network.size(variable), true);
-        allowed[network.first_state[variable] + states[variable]] = true;
-    }
-    return allowed;
-}
-
 }  // namespace
 
 void Descent::step(const Node& base, Incumbents& incumbents, BranchAndBound& searcher) {
@@ -61,7 +51,7 @@ void fuse(const Node& base, const States& states, Incumbents& incumbents, Branch
     const auto best = incumbents.best(1);
     searcher.offer(base, states, incumbents);
     if (best.empty() || best[0].second == states) return;
-    std::vector<char> allowed = only(network, best[0].second);
+    std::vector<char> allowed = network.only(best[0].second);
     for (int variable = 0; variable < network.count(); ++variable)
         allowed[network.first_state[variable] + states[variable]] = true;
     searcher.solve(base, allowed, incumbents, move_work(base, searcher));
@@ -96,7 +86,7 @@ bool Descent::move(const Node& base, States& states, const Precision& precision,
 
     States own;
     for (int variable : reached) own.push_back(states[variable]);
-    std::vector<char> allowed = only(around.network, own);
+    std::vector<char> allowed = around.network.only(own);
     for (int at = 0; at < std::ssize(reached); ++at)
         if (marks[reached[at]] == INNER)
             std::fill_n(&allowed[around.network.first_state[at]], around.network.size(at), true);

@@ -32,7 +32,7 @@ Maximizer::Maximizer(Input input, std::size_t wanted, double to_beat, int thread
     import_work_ = IMPORT_WORK * double(node->network.values.size()) + 4 * node->network.sweep_work();
     clause_bytes_ = Encoding::bytes_for(node->network, false), priced_bytes_ = Encoding::bytes_for(node->network, true);
     searchers_[0].add_work(import_work_);
-    node->lease.take(memory_, node->network.bytes() + node->dual.bytes());
+    node->count_in(memory_);
     node = without_zeros(std::move(node));
     is_impossible_ = !node || node->dual.bound == FORBIDDEN;
     if (is_impossible_) return;
@@ -56,7 +56,7 @@ std::shared_ptr<Node> Maximizer::without_zeros(std::shared_ptr<Node> node) {
             std::ranges::count(network.values, FORBIDDEN) || std::ranges::count(network.unary, FORBIDDEN);
         for (int sweep = 0, dead = -1;
              has_zeros && sweep < 6 && (sweep < 2 || zeros.dead > dead) && !searcher.is_late(); ++sweep)
-            dead = zeros.dead, zeros.sweep(network, FORBIDDEN, precision_.quantum(FORBIDDEN));
+            dead = zeros.dead, zeros.sweep(network, searcher.noisy_marginals, FORBIDDEN, precision_.quantum(FORBIDDEN));
         if (zeros.bound == FORBIDDEN) return nullptr;
         if (round > 0 && zeros.dead == 0) break;
         std::vector<char> allowed;
@@ -85,16 +85,11 @@ void Maximizer::divide(Network base, double cutoff) {
         Network own = components_.size() == 1 ? std::move(base) : base.part(component);
         const Part& part = parts_.emplace_back(std::move(own), precision_, wanted_, cutoff, int(searchers_.size()),
                                                searchers_[0], memory_);
-        if (part.is_solved() && part.incumbents.least() == FORBIDDEN) is_impossible_ = true;
+        if (part.is_impossible()) is_impossible_ = true;
     }
 }
 
 bool Maximizer::is_solved() const { return is_impossible_ || std::ranges::all_of(parts_, &Part::is_solved); }
-
-std::int64_t Maximizer::nodes() const {
-    return std::accumulate(searchers_.begin(), searchers_.end(), std::int64_t(0),
-                           [](auto sum, const BranchAndBound& each) { return sum + each.nodes; });
-}
 
 double Maximizer::improve(double work, double seconds, Method method) {
     Turn turn{Budget({}, seconds)};
@@ -123,7 +118,7 @@ void Maximizer::serve(int worker, Turn& turn, double until_work) {
              ++tried) {
             Part& part = parts_[next_part_++ % parts_.size()];
             if (!part.is_solved()) has_worked |= part.step(worker, searcher);
-            if (part.is_solved() && part.incumbents.least() == FORBIDDEN) is_impossible_ = true;
+            if (part.is_impossible()) is_impossible_ = true;
         }
         if (!has_worked) std::this_thread::yield(), searcher.add_work(IDLE_WORK);
         if (searcher.is_late()) return void(turn.is_over = true);

@@ -34,7 +34,6 @@ public:
     std::vector<Incumbents::Entry> best() const;  // values and assignments, best first
     Domains domains() const;                      // these hold assignments as good as the best
     int pivot() const;                            // a good variable to divide the search on, or -1
-    std::int64_t nodes() const;
     double work() const { return searchers_[0].work() * WORK_SECONDS; }  // of the first thread
 
 private:

@@ -1,4 +1,4 @@
-// How the maximizer lends its first thread to AND/OR search, cores and packing. Each attempt is at one part.
+// How the maximizer lends its first thread to its companions. An attempt is one of them at work on one part.
 #include <algorithm>
 
 #include "search/cores.hpp"
@@ -15,7 +15,7 @@ constexpr double MOST_CLAUSE_BYTES = 512 << 20, MOST_PRICED_BYTES = 64 << 20;
 constexpr double CLAUSE_BYTE_WORK = 1;
 constexpr double UNKNOWN_DOUBLINGS = 3;  // for an attempt that has only begun
 constexpr double TREE_PESSIMISM = 5;     // the first branches are far larger than the rest, which are pruned sooner
-constexpr double LEAST_LEAD = 0.3;       // the best bound's gap against that of an attempt
+constexpr double LEAST_LEAD = 0.3;       // a bound that lags behind the best scales a promise by no less than this
 
 }  // namespace
 
@@ -156,7 +156,7 @@ void Maximizer::accompany(Method method, Turn& turn) {
             const double bound = attempt.companion->progress.bound - attempt.constant - attempt.error;
             part.raise_bound(bound), attempt.trend.note(attempt.work, bound);
         }
-        if (part.is_solved() && part.incumbents.least() == FORBIDDEN) is_impossible_ = true;
+        if (part.is_impossible()) is_impossible_ = true;
     }
     turn.is_over = true;
 }

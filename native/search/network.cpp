@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <numeric>
 
+#include "common/sets.hpp"
+
 namespace bucketwise::search {
 namespace {
 
@@ -127,6 +129,15 @@ double Network::cost(const States& states) const {
     return total.value();
 }
 
+std::vector<char> Network::only(const States& states) const {
+    std::vector<char> allowed(unary.size());
+    for (int variable = 0; variable < count(); ++variable) {
+        if (summed[variable]) std::fill_n(&allowed[first_state[variable]], size(variable), true);
+        else allowed[first_state[variable] + states[variable]] = true;
+    }
+    return allowed;
+}
+
 double Network::sweep_work() const {
     double work = 50 + 10.0 * count() + 8.0 * axes.size() + first_message.back();
     for (const Table& table : tables)
@@ -142,20 +153,15 @@ std::size_t Network::bytes() const {
 }
 
 std::vector<std::vector<int>> Network::components() const {
-    std::vector<int> leader(count());
-    std::iota(leader.begin(), leader.end(), 0);
-    const auto find = [&](int variable) {
-        while (leader[variable] != variable) variable = leader[variable] = leader[leader[variable]];
-        return variable;
-    };
+    DisjointSets sets(count());
     for (const Table& table : tables) {
-        const int first = find(axes[table.first_axis]);
-        for (int variable : scope(table).subspan(1)) leader[find(variable)] = first;
+        const int first = sets.root(axes[table.first_axis]);
+        for (int variable : scope(table).subspan(1)) sets.attach(sets.root(variable), first);
     }
     std::vector<std::vector<int>> found;
     std::vector<int> place(count(), -1);
     for (int variable = 0; variable < count(); ++variable) {
-        int& at = place[find(variable)];
+        int& at = place[sets.root(variable)];
         if (at < 0) at = int(found.size()), found.emplace_back();
         found[at].push_back(variable);
     }

@@ -73,6 +73,8 @@ struct Network {
     double cost(const Table& table, const States& states) const;
     double cost(const States& states) const;
     bool is_in_noisy(int variable) const;
+    // For each state of each variable, whether it is the given one or its variable is summed.
+    std::vector<char> only(const States& states) const;
     double sweep_work() const;  // of one pass over all tables. All work is counted in units of about a nanosecond
     std::size_t bytes() const;
 
@@ -111,9 +113,8 @@ struct Precision {
     // Costs move between tables in multiples of this, so that sums below the cutoff do not round.
     double quantum(double cutoff) const;
     double rounding(double cost) const;
-    double error(double cost) const {
-        return rounding(cost) > 0 ? 0x1p-48 * std::abs(cost) : 0;
-    }  // of one sum; far less
+    // The rounding error of a single sum, which is far less than `rounding`.
+    double error(double cost) const { return rounding(cost) > 0 ? 0x1p-48 * std::abs(cost) : 0; }
 };
 
 // A problem as it is given: tables of weights that multiply, or of scores that add, with the largest total wanted.

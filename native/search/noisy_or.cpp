@@ -10,8 +10,9 @@ namespace {
 
 // A smaller weight is raised to this, so that no product of four underflows. That can only lower a bound.
 constexpr double LEAST_WEIGHT = 1e-75;
-constexpr std::size_t MOST_POINTS = 1 << 20, FEW_POINTS = 16;  // in all hulls of a function; and always allowed in one
-constexpr double LEVEL = 1 - 1e-14;                            // rounding can make a level stretch fall this much
+constexpr std::size_t MOST_POINTS = 1 << 20;  // in all hulls of one function
+constexpr std::size_t FEW_POINTS = 16;        // one hull may always have this many
+constexpr double LEVEL = 1 - 1e-14;           // rounding can make a level stretch fall this much
 
 double raised(double weight) { return weight > 0 ? std::max(weight, LEAST_WEIGHT) : 0; }
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int FIRST_HOT_SWEEPS = 30, MOST_HOT_SWEEPS = 2000;
 constexpr double GOOD_ROUND = 0.3;       // after a round that closes this share of the gap, the next is due at once
-constexpr double SMALL_ROOT = 0.25;      // against the base
+constexpr double SMALL_ROOT = 0.25;      // a root below this fraction of the base's size gets no groups
 constexpr double OPEN_BYTES = 64 << 20;  // beyond this, dives run to their end
 
 bool is_later(const Branch& one, const Branch& other) { return one.bound > other.bound; }
@@ -22,10 +22,10 @@ Part::Part(Network network, Precision precision, std::size_t wanted, double cuto
            BranchAndBound& searcher, Memory& memory)
     : incumbents(network, precision, wanted, cutoff), memory_(memory), workers_(workers) {
     auto base = std::make_shared<Node>(std::move(network), nullptr);
-    base->lease.take(memory_, base->network.bytes() + base->dual.bytes());
+    base->count_in(memory_);
     sweep_cold(*base, FORBIDDEN, incumbents.quantum(), searcher);
     base_ = std::move(base), bound_ = base_->dual.bound;
-    if (bound_ < FORBIDDEN) offer(base_->dual.rounded(base_->network), searcher);
+    if (bound_ < FORBIDDEN) offer(base_->dual.rounded(base_->network, searcher.noisy_marginals), searcher);
     note_progress();
 }
 
@@ -165,8 +165,10 @@ void Part::improve_root(BranchAndBound& searcher) {
     if (!cooling_) begin_cooling(searcher);
     if (!cooling_->advance(incumbents, searcher)) return;
     const std::shared_ptr<const Node> cooled = cooling_->node;
-    if (cooled->dual.bound < FORBIDDEN)
-        fuse(*base_, restored(cooled->record.get(), cooled->dual.rounded(cooled->network)), incumbents, searcher);
+    if (cooled->dual.bound < FORBIDDEN) {
+        const States rounded = cooled->dual.rounded(cooled->network, searcher.noisy_marginals);
+        fuse(*base_, restored(cooled->record.get(), rounded), incumbents, searcher);
+    }
     const double gain = cooled->dual.bound - root_->dual.bound, gap = incumbents.cutoff() - root_->dual.bound;
     const bool is_better = gain >= (is_grouped_round_ ? searcher.parameters.groups_gain * gap : 0);
     {

@@ -22,6 +22,7 @@ public:
     }
 
     bool is_solved() const { return solved_; }
+    bool is_impossible() const { return solved_ && incumbents.least() == FORBIDDEN; }
     double bound() const;           // of the assignments that are not among the incumbents
     void note(Trend& trend) const;  // its own bound and work, without those of the other methods
     const std::vector<int>& names() const { return base_->network.names; }

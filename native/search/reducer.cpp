@@ -121,17 +121,22 @@ void Reducer::load_table(const Table& table, const Dual& dual) {
     keep(entry);
 }
 
-// The newest table joins the others, or else its variable's costs or the constant.
+// Adds a table of one variable to that variable's costs, or a table of none to the constant.
+void Reducer::absorb(const Entry& entry) {
+    const double* values = &values_[entry.first_value];
+    if (entry.arity == 0) constant_ += *values;
+    else
+        for (std::size_t place = 0; place < entry.size; ++place) unary(axes_[entry.first_axis])[place] += values[place];
+}
+
+// Adds the table that was allocated last to the list, unless it is small enough to absorb.
 void Reducer::keep(const Entry& entry) {
     if (entry.arity >= 2) {
         for (int variable : scope(entry)) holders_[variable].push_back(int(tables_.size()));
         tables_.push_back(entry);
         return;
     }
-    if (entry.arity == 0) constant_ += values_[entry.first_value];
-    else
-        for (std::size_t place = 0; place < entry.size; ++place)
-            unary(axes_.back())[place] += values_[entry.first_value + place];
+    absorb(entry);
     used_ = entry.first_value, axes_.resize(entry.first_axis);
 }
 
@@ -139,15 +144,17 @@ void Reducer::touch(int variable) {
     if (!is_touched_[variable]) is_touched_[variable] = true, touched_.push_back(variable);
 }
 
+void Reducer::detach(int variable, int table) {
+    std::vector<int>& holders = holders_[variable];
+    *std::find(holders.rbegin(), holders.rend(), table) = holders.back();
+    holders.pop_back();
+    touch(variable);
+}
+
 void Reducer::retire(int table) {
     tables_[table].alive = false;
-    for (int variable : scope(tables_[table])) {
-        if (sizes_[variable] == 1) continue;
-        std::vector<int>& holders = holders_[variable];
-        *std::find(holders.rbegin(), holders.rend(), table) = holders.back();
-        holders.pop_back();
-        touch(variable);
-    }
+    for (int variable : scope(tables_[table]))
+        if (sizes_[variable] != 1) detach(variable, table);
 }
 
 // Looking among a variable's tables for one that covers each would be quadratic in a dense network.
@@ -171,14 +178,7 @@ void Reducer::settle(int table) {
     Entry& entry = tables_[table];
     if (!entry.alive) return;
     for (int position = entry.arity - 1; position >= 0 && entry.arity > 1; --position) drop_axis(table, position);
-    const double* values = &values_[entry.first_value];
-    if (entry.arity <= 1) {
-        if (entry.arity == 0) constant_ += *values;
-        else
-            for (std::size_t place = 0; place < entry.size; ++place)
-                unary(axes_[entry.first_axis])[place] += values[place];
-        return retire(table);
-    }
+    if (entry.arity <= 1) return absorb(entry), retire(table);
     if (entry.is_alone) return;
     const int rarest = std::ranges::min(scope(entry), {}, [&](int variable) { return holders_[variable].size(); });
     for (int other : holders_[rarest])
@@ -218,10 +218,7 @@ bool Reducer::drop_axis(int table, int position) {
     for (std::size_t start = 0, to = 0; start < entry.size; start += size * after)
         for (std::size_t at = 0; at < after; ++at) values[to++] = values[start + best * after + at];
 
-    std::vector<int>& holders = holders_[variable];
-    *std::find(holders.rbegin(), holders.rend(), table) = holders.back();
-    holders.pop_back();
-    touch(variable);
+    detach(variable, table);
     int* axes = &axes_[entry.first_axis];
     std::copy(axes + position + 1, axes + entry.arity--, axes + position);
     entry.size /= size;

@@ -38,6 +38,7 @@ private:
 
     bool load_variables(const Dual& dual);
     void load_table(const Table& table, const Dual& dual);
+    void absorb(const Entry& entry);
     void keep(const Entry& entry);
     void load_noisy(const Table& table, const Dual& dual);
     void tabulate(const Noisy& noisy);
@@ -45,6 +46,7 @@ private:
     void find_lone_tables();
     void settle(int table);
     bool drop_axis(int table, int position);
+    void detach(int variable, int table);
     void retire(int table);
     bool gather_scope(int variable, double most);
     bool is_cheap(int variable, bool may_grow);

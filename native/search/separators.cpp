@@ -6,7 +6,8 @@
 namespace bucketwise::search {
 namespace {
 
-constexpr double MOST_CONTEXTS = 1 << 12, LEAST_WORK = 1 << 16;  // of such a subtree
+// A subtree's separator moves up if the subtree has at most so many contexts, and at least so much work for each.
+constexpr double MOST_CONTEXTS = 1 << 12, LEAST_WORK = 1 << 16;
 
 }  // namespace
 

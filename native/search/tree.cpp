@@ -26,7 +26,7 @@ std::shared_ptr<Node> BranchAndBound::reduced(const Node& parent, Reduction how)
     record->earlier = parent.record;
     record->lease.take(memory_, record->bytes());
     auto node = std::make_shared<Node>(std::move(network), std::move(record));
-    node->lease.take(memory_, node->network.bytes() + node->dual.bytes());
+    node->count_in(memory_);
     node->narrow_below = parent.narrow_below, node->apart_below = parent.apart_below;
     if (node->network.has_sums) work_ += node->network.sweep_work();
     return node;
@@ -34,7 +34,6 @@ std::shared_ptr<Node> BranchAndBound::reduced(const Node& parent, Reduction how)
 
 std::shared_ptr<Node> BranchAndBound::expand(const Node& parent, std::span<const char> allowed, Incumbents& incumbents,
                                              double& lost) {
-    ++nodes;
     const bool exact = incumbents.precision.whole;
     std::vector<int> order;
     for (auto node = reduced(parent, {allowed, {}, exact});; node = reduced(*node, {{}, order, exact})) {
@@ -72,7 +71,7 @@ bool BranchAndBound::tighten(Node& node, Incumbents& incumbents) {
     for (int sweep = 0; sweep < MOST_SWEEPS; ++sweep) {
         const double before = dual.bound, cutoff = incumbents.cutoff();
         const int dead = dual.dead;
-        dual.sweep(network, cutoff, incumbents.quantum());
+        dual.sweep(network, noisy_marginals, cutoff, incumbents.quantum());
         work_ += work;
         if (dual.bound == FORBIDDEN) return false;
         if (dual.dead > 3 * WORTH_REDUCING * network.unary.size() || (work * MOST_SWEEPS > MOST_STEP_WORK && is_late()))
@@ -226,15 +225,8 @@ bool BranchAndBound::solve(const Node& node, std::span<const char> allowed, Incu
 void BranchAndBound::offer(const Node& base, const States& states, Incumbents& incumbents) {
     const Network& network = base.network;
     work_ += 4.0 * network.axes.size();
-    if (!network.has_sums) {
-        incumbents.offer(states, network.cost(states));
-        return;
-    }
-    std::vector<char> allowed(network.unary.size());
-    for (int variable = 0; variable < network.count(); ++variable)
-        for (int state = 0; state < network.size(variable); ++state)
-            allowed[network.first_state[variable] + state] = network.summed[variable] || state == states[variable];
-    solve(base, allowed, incumbents, 0);
+    if (network.has_sums) solve(base, network.only(states), incumbents, 0);
+    else incumbents.offer(states, network.cost(states));
 }
 
 }  // namespace bucketwise::search

@@ -47,6 +47,7 @@ private:
 struct Node {
     Node(Network network, std::shared_ptr<const ReductionRecord> record)
         : network(std::move(network)), dual(this->network), record(std::move(record)) {}
+    void count_in(Memory& memory) { lease.take(memory, network.bytes() + dual.bytes()); }
 
     Network network;
     Dual dual;
@@ -106,16 +107,17 @@ public:
     bool is_late() const { return work() >= turn_end_ || turn_->is_over || turn_->deadline.has_passed(); }
 
     bool has_passed_deadline() const { return turn_->deadline.has_passed(); }
-    Budget budget(double seconds) const {
-        return turn_->deadline.part([] {}, seconds);
-    }  // for the ordering library
+    // For the ordering library: this much counted work, within the turn's deadline.
+    Budget budget(double work) const {
+        return turn_->deadline.part([] {}, work);
+    }
 
     const int names;  // of the variables that were given. Those that the search adds come after
     const Parameters& parameters;
     const double step_work;
     ordering::Random random;
+    NoisyMarginals noisy_marginals;
     double patience = 1;  // how much may go into one node, relative to the start of a search
-    std::int64_t nodes = 0;
 
 private:
     bool tighten(Node& node, Incumbents& incumbents);

@@ -8,6 +8,7 @@ import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -103,6 +104,15 @@ def test_a_query_at_the_end_of_the_address_space_answers_or_raises():
     settings = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     result = subprocess.run([sys.executable, "-c", SQUEEZED], env=settings, capture_output=True, text=True)
     assert set(result.stdout.split()) == {"0"}, result.stderr
+
+
+def test_native_code_has_no_thread_local_variable():
+    """The C library aborts where it cannot allocate one, and MinGW destroys them after freeing their storage."""
+    sources = [path for path in (Path(__file__).parents[2] / "native").rglob("*") if path.suffix in (".cpp", ".hpp")]
+    if not sources:
+        pytest.skip("the native sources are not beside the tests")
+    lines = [(path.name, line) for path in sources for line in path.read_text("utf-8").splitlines()]
+    assert [name for name, line in lines if "thread_local" in line.partition("//")[0]] == []
 
 
 @pytest.mark.skipif(sys.platform != "win32", reason="only Windows refuses to replace an open file")

@@ -102,6 +102,3 @@ class Maximizer:
     @property
     def work(self) -> float:
         """That of the first thread so far, with reading the tables."""
-
-    @property
-    def nodes(self) -> int: ...

@@ -47,8 +47,7 @@ def shared_within(**limits):
 
 def run(shared, *solvers, anytime=False):
     with Scheduler(shared, solvers, anytime) as scheduler:
-        for _ in scheduler.turns():
-            pass
+        scheduler.finish()
     return shared.answer
 
 

@@ -43,9 +43,9 @@ class Parameters(NamedTuple):
     polishing_share: float = 0.3  # for simplifying and ordering the problem after that
     projected_polishing_share: float = 0.1  # the same under a projection, whose orders are seldom narrow
     elimination_share: float = 3.0  # so a search first gets a third of the time that elimination would take
-    quick_elimination_share: float = 7.0  # where there is little to win, which is up to the next two
-    quick_sum: float = 0.5
-    quick_maximum: float = 0.15
+    quick_elimination_share: float = 7.0  # elimination's share where its run is short
+    quick_sum: float = 0.5  # the longest run of a sum that counts as short
+    quick_maximum: float = 0.15  # the same for a maximum
     forecast_margin: float = 1.3  # elimination ends a search only if this many times its forecast is left
     last_call: float = 0.1  # of the time limit: a run that would need most of it is planned after this much search
     most_order_gain: float = 1e5  # how many times quicker than a first order a better one may be
@@ -104,11 +104,11 @@ class Parameters(NamedTuple):
     open_memory: float = 0.5  # of what its copies of the model leave, for open branches; the allocator needs the rest
 
     # The companions: other searches, which take turns on the first thread of branch and bound.
-    most_doublings: float = 6  # one whose proof seems further off than this many doublings of its work gets no less
+    most_doublings: float = 6  # a proof that seems more doublings of work away than this counts as this many
     own_promise: float = 2  # branch and bound's promise counts this many times on one thread, since it has local search
     and_or_entries: float = 1 << 24  # in the largest mini-buckets of AND/OR search
-    companions_from: float = 5  # steps of branch and bound, which settle most easy problems
-    setup_share: float = 0.25  # and the work of setting one up may be this much against that of branch and bound
+    companions_from: float = 5  # steps of branch and bound before any companion; they settle most easy problems
+    setup_share: float = 0.25  # the most work for setting up a companion, divided by branch and bound's so far
 
     # The counter (native/counting/).
     counter_first_round: float = 0.028  # of search, and of each pass of preprocessing; later rounds double
@@ -136,7 +136,7 @@ class Parameters(NamedTuple):
     longest_bound: float = 1 / 3  # of the time that is left, for one run of mini-buckets or one exact part
     least_expansions: float = 24  # conditioning uses mini-buckets small enough for this many bounds in that time
     cutset_bound_share: float = 0.3  # for lower bounds on a sum, with a cutset fixed at the largest term
-    largest_term_share: float = 0.1  # for finding that term; until there is any, it gets 1
+    largest_term_share: float = 0.1  # for finding that term; the share is 1 until a first term is known
     spare_bounds_share: float = 0.2  # of each solver that bounds a marginal MAP beside branch and bound
     climbing_sums: float = 10  # one run that seeks a better marginal MAP may take as long as this many sums
     first_partial_sum: float = 1 << 16  # the entries of a bucket, in the first run that maximises the wider sums
@@ -196,8 +196,8 @@ class Parameters(NamedTuple):
     spooled_bytes: int = 8 << 20  # of cases that wait for another pass; the rest go to a temporary file
     filtered_entries: int = 1 << 19  # in the messages of a stretch of steps, which filtering keeps in the cache
     side_by_side_entries: int = 1 << 15  # in the messages of a stretch, for its two passes to get a thread each
-    least_pooled_seconds: float = 0.005  # that the counts of a stretch take row by row, for a plan that pools them
-    smoothed_entries: int = 1 << 21  # smoothing computes the messages that it does not hold twice
+    least_pooled_seconds: float = 0.005  # if a stretch's counts take longer row by row, try one sum over all rows
+    smoothed_entries: int = 1 << 21  # of messages that smoothing holds; it computes the others a second time
     sample_bytes: int = 1 << 26  # in a batch of draws, so that a seed gives the same on a machine with more memory
 
     # Queries made of other queries.

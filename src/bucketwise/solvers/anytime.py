@@ -13,7 +13,7 @@ from bucketwise.engine.options import Settings
 from bucketwise.engine.planning.forecast import require_time_left
 from bucketwise.engine.planning.orders import first_order
 from bucketwise.engine.planning.planner import simplified, simplifying_seconds, unordered
-from bucketwise.engine.problems.problem import MAX, Arithmetic, MiniBuckets, Problem
+from bucketwise.engine.problems.problem import SUM, Arithmetic, MiniBuckets, Problem
 from bucketwise.engine.problems.reduced import select
 from bucketwise.solvers.scheduler import Bracket, Scheduler
 from bucketwise.solvers.shared import SharedProblem, States
@@ -72,18 +72,12 @@ def _bound_crudely(shared: SharedProblem) -> None:
     if problem.question.arithmetic is not Arithmetic.SCORES:
         with np.errstate(divide="ignore"):
             term, largest = np.log(term), np.log(largest)
-    summed = [
-        size
-        for size, at in zip(reduced.sizes, reduced.levels, strict=True)
-        if at >= 0 and reduced.operators[at] is not MAX
-    ]
+    summed = [reduced.sizes[variable] for variable in reduced.eliminated_by(SUM)]
     lower, upper = float(term.sum()), float(largest.sum() + np.log(summed).sum())
     allowance = TABLE_ROUNDING * float(
         np.abs(largest[largest > -inf]).sum() + np.abs(term[term > -inf]).sum() + len(summed)
     )
-    for variable, live in reduced.live.items():
-        states[variable] = live[states[variable]]
-    shared.offer(lower - allowance, states)
+    shared.offer(lower - allowance, reduced.restored(states))
     shared.bound(upper + allowance)
 
 

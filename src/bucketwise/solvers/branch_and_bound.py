@@ -19,10 +19,10 @@ from bucketwise.algebra.factors import Table
 from bucketwise.caching import cached_property
 from bucketwise.engine.budget import Budget
 from bucketwise.engine.ordering.heuristics import greedy
-from bucketwise.engine.ordering.search import quick
+from bucketwise.engine.ordering.search import QUICK_STEPS, quick
 from bucketwise.engine.parameters import Parameters
 from bucketwise.engine.problems.noisy_max import NoisyOr, wide_noisy_max, with_noisy_ors
-from bucketwise.engine.problems.problem import MAX, Arithmetic
+from bucketwise.engine.problems.problem import MAX, SUM, Arithmetic
 from bucketwise.engine.problems.reduced import ReducedProblem
 from bucketwise.errors import Unprovable
 from bucketwise.solvers.scheduler import Solver
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 ENTRY_BYTES, TABLE_BYTES, STATE_BYTES = 24, 400, 64
 CAUSE_BYTES = 200  # for each state of each cause of a noisy-OR
 # Each assignment's sum is taken without the kernels, so it must be no more work than this beyond reading the tables.
-MOST_SUM_WORK, ORDERING_STEPS = 1 << 21, 4e6
+MOST_SUM_WORK = 1 << 21
 MOST_FIRST_WORK = 1 << 23  # of a sum that is taken once, before the search
 # The search's ties may be this large against the scores that matter.
 TOLERATED_ROUNDING = 1e-10
@@ -106,7 +106,7 @@ class BranchAndBound(Solver[SharedProblem]):
     def job(self) -> Job:
         problem, (reduced, noisy) = self.shared.problem, self._functions
         states = {v: 0 for v, level in enumerate(reduced.levels) if level == ABSENT} | reduced.states(problem)
-        summed = [v for v, level in enumerate(reduced.levels) if level >= 0 and reduced.operators[level] is not MAX]
+        summed = reduced.eliminated_by(SUM)
         scores, wanted = problem.question.arithmetic is Arithmetic.SCORES, max(problem.question.best, 1)
         tables, assigned = reduced.tables(problem), [*states.items()]
         first = self._summed_first(summed) if noisy and summed else ()
@@ -145,7 +145,7 @@ class BranchAndBound(Solver[SharedProblem]):
         levels, entries = [ABSENT] * len(job.sizes), sum(map(size_of, job.tables))
         for variable in job.summed:
             levels[variable] = 0
-        order = greedy(Graph(job.sizes, job.scopes, levels), "min-fill", ORDERING_STEPS)
+        order = greedy(Graph(job.sizes, job.scopes, levels), "min-fill", QUICK_STEPS)
         return not job.scores and order.work <= min(MOST_SUM_WORK + 4 * entries, memory / 64)
 
     def _native(self) -> native.Maximizer:
@@ -265,7 +265,4 @@ class BranchAndBound(Solver[SharedProblem]):
         self._search = self._remote = None
 
     def _restored(self, states: list[int]) -> list[int]:
-        restored = states[: len(self.shared.reduced.sizes)]
-        for variable, live in self.reduced.live.items():
-            restored[variable] = live[states[variable]]
-        return restored
+        return self.reduced.restored(states)[: len(self.shared.reduced.sizes)]

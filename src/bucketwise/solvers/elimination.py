@@ -42,19 +42,16 @@ class Elimination(Solver[SharedProblem]):
             return 0.0
         if shared.draft.is_rough:
             return COSTS.planned_table * len(shared.draft.reduced.scopes)
+        seconds = draft_seconds(shared.problem.question, shared.draft, self.settings)
         if not self._is_planned():
-            seconds = draft_seconds(shared.problem.question, shared.draft, self.settings)
             return seconds if seconds <= self.order_gain * budget.limit else inf
-        seconds = (
-            self._residues
-            if self._rounded is not None
-            else draft_seconds(shared.problem.question, shared.draft, self.settings)
-        )
+        if self._rounded is not None:
+            seconds = self._residues
         fits = seconds <= budget.limit and self.parameters.forecast_margin * seconds <= budget.seconds_left
         return seconds if fits else inf
 
     def due(self) -> float:
-        """What it has spent on planning is not held against it. Before a deadline it is called while it still fits."""
+        """Work spent on planning does not delay its turn. With a deadline, it is due while the run can still end."""
         seconds, parameters, budget = self.forecast(), self.parameters, self.budget
         problem, is_best = self.shared.problem, self.shared.problem.question.best
         # A formula with weights often spells out a network, which simplifying recovers. The counter suits the others.

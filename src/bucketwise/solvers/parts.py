@@ -9,7 +9,6 @@ from math import inf, prod
 import numpy as np
 
 from bucketwise._native.ordering import Graph
-from bucketwise._native.planning import Tree
 from bucketwise.caching import cached_property
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution.mini_buckets import rounding_allowance
@@ -20,7 +19,7 @@ from bucketwise.engine.planning.buckets import BucketTree, bucket_tree
 from bucketwise.engine.planning.forecast import Refusal
 from bucketwise.engine.planning.orders import first_order
 from bucketwise.engine.planning.planner import planned
-from bucketwise.engine.problems.problem import MAX, Problem
+from bucketwise.engine.problems.problem import SUM, Problem
 from bucketwise.engine.problems.reduced import OUTER, ReducedProblem, select
 from bucketwise.models.evidence import Findings
 from bucketwise.models.factor_graph import FactorGraph, Scope
@@ -51,8 +50,7 @@ class Parts:
 
     @cached_property
     def summed(self) -> list[int]:
-        reduced = self.reduced
-        return [v for v, level in enumerate(reduced.levels) if level >= 0 and reduced.operators[level] is not MAX]
+        return self.reduced.eliminated_by(SUM)
 
     @cached_property
     def maximised(self) -> list[int]:
@@ -119,9 +117,7 @@ class Parts:
 
     def cutset(self, entries: float, favour: list[float]) -> Scope:
         """Variables that leave no table of more than so many entries."""
-        reduced = self.reduced
-        tree = Tree(reduced.sizes, reduced.scopes, self.order(), reduced.levels, reduced.operators, ())
-        return tuple(tree.cutset(entries, favour, len(favour)))
+        return tuple(self.reduced.tree(self.order()).cutset(entries, favour, len(favour)))
 
     def run(self, problem: Problem, settings: Settings, longest: float) -> Outcome | None:
         """None if the query does not fit the memory, or would take longer than `longest` or than the time left."""
@@ -147,8 +143,7 @@ class Parts:
     def offer(self, value: float, states: States, is_whole: bool = False) -> None:
         """Once an assignment has its whole sum, one with only a part of its own does not replace it."""
         if value > self.best[0] - self.allowance * (is_whole > self.is_whole) and is_whole >= self.is_whole:
-            live, self.is_whole = self.shared.reduced.live, is_whole
-            self.best = value, [live[v][state] if v in live else state for v, state in enumerate(states)]
+            self.best, self.is_whole = (value, self.shared.reduced.restored(states)), is_whole
             self.shared.offer(value - self.allowance, self.best[1])
 
     def exact(self, value: float) -> Outcome:

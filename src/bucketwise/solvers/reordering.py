@@ -38,7 +38,7 @@ class Narrowing(Solver[SharedProblem]):
         self._in_draft = self._left
         reduced = simplified(shared.problem, shared.reduced, self.settings, shared.live)
         draft = ordered(shared.problem, reduced, self.settings)
-        # A quick order is held against one that may have been searched for, or even planned.
+        # The new order is only a greedy one, so it may be 4 times worse; but it must beat a finished plan clearly.
         if draft.order.work < (0.5 if before.plan else 4) * before.order.work:
             shared.draft, shared.refusal = draft, None
 

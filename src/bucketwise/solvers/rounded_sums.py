@@ -30,7 +30,7 @@ from bucketwise.models.chains import one_hot
 from bucketwise.models.evidence import Findings
 from bucketwise.models.factor_graph import FactorGraph, Scope
 from bucketwise.solvers.scheduler import Steps, StepwiseSolver
-from bucketwise.solvers.shared import MARGIN, SharedProblem, rounded_down
+from bucketwise.solvers.shared import MARGIN, SharedProblem, rounded_down, rounded_up
 
 LIST_BYTES, LISTED_BYTES = 1 << 26, 32  # in the longest list; and for each variable of each of its assignments
 MOST_GAIN = 1e3  # a sum that is further above a breakpoint is rounded up
@@ -88,7 +88,7 @@ class RoundedSums(StepwiseSolver[SharedProblem]):
                 outcome.assignments, outcome.gaps = rows[best], (values[best] - values[best[0]]).tolist()
                 return self.shared.prove(outcome)
             self.shared.offer(rounded_down(listed.log + values[best[0]]), rows[best[0]].tolist())
-            self.shared.bound(-rounded_down(-listed.log))
+            self.shared.bound(rounded_up(listed.log))
             overrated = np.argmax(excess.sum(axis=0) > MARGIN)
             for chain, own in zip(chains, excess[:, overrated], strict=True):
                 if own >= excess[:, overrated].max() / 2:

@@ -147,7 +147,7 @@ class Scheduler:
     def __init__(self, shared: Shared[Any, Any], solvers: Sequence[Solver[Any]], anytime: bool = False) -> None:
         self.shared, self.solvers, self.anytime = shared, list(solvers), anytime
         self.final: Solver[Any] | None = None  # the one that has begun its final step
-        self.is_at_final = False  # whether `run` has stopped before one
+        self.is_at_final = False  # whether `run` has stopped just before a final step
         for solver in solvers:
             if solver.memory:
                 room = solver.budget.memory - min(shared.held, solver.budget.memory / 2)

@@ -70,3 +70,7 @@ class SharedProblem(Shared[States, Outcome]):
 
 def rounded_down(logarithm: float) -> float:
     return logarithm - MARGIN * (1 + abs(logarithm))
+
+
+def rounded_up(logarithm: float) -> float:
+    return -rounded_down(-logarithm)

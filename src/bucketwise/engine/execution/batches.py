@@ -17,7 +17,7 @@ from bucketwise._native.batches import Rows
 from bucketwise.algebra.factors import Table
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.execution import progress
-from bucketwise.engine.execution.cluster import map_tasks, tasks_wanted
+from bucketwise.engine.execution.cluster import map_tasks, on_worker, tasks_wanted
 from bucketwise.engine.execution.native import NativeExecutor, first_domain
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.options import Settings
@@ -150,7 +150,7 @@ def solve_singly(problem: Problem, cases: Cases, settings: Settings, solve: Solv
     cases, rows = cases.of(by_gaps), np.argsort(by_gaps)[rows]
     seconds = cases.rows * COSTS.query * len(problem.model.scopes)
     if settings.client is not None and cases.rows >= settings.workers:
-        work = _Singly(problem, _on_worker(settings), solve)
+        work = _Singly(problem, on_worker(settings), solve)
         length = ceil(cases.rows / tasks_wanted(seconds, settings))
     else:  # A cluster gets the slices of each case in turn.
         work, length = _Singly(problem, replace(settings, progress=False), solve), 1
@@ -169,7 +169,7 @@ def solve_blocks(problem: Problem, cases: Cases, plan: Plan, settings: Settings,
         work = _Blocks(problem, plan, replace(settings, threads=max(1, settings.threads // workers)))
     else:
         together = ceil(blocks / tasks_wanted(seconds, settings))
-        work = _Blocks(problem, plan, _on_worker(settings))
+        work = _Blocks(problem, plan, on_worker(settings))
     answers = blank_answers(problem, cases.rows, out)
     return _in_parts(work, cases, answers, together * block_length(plan), workers, seconds, settings)
 
@@ -194,7 +194,7 @@ class _Singly(NamedTuple):
 
     def answer(self, cases: Cases, answers: Answers) -> None:
         problem, question = self.problem, self.problem.question
-        entries = np.concatenate([[], *(problem.model.tables[table].ravel() for table in question.derivatives)])
+        entries = differentiated_entries(problem)
         assert cases.weights is not None
         for row in range(cases.rows):
             case = cases.problem(problem, row)
@@ -248,10 +248,6 @@ class _Blocks:
         answers.best[:] = best
 
 
-def _on_worker(settings: Settings) -> Settings:
-    return replace(settings, threads=1, progress=False, client=None, workers=1)
-
-
 def _in_parts(
     work: _Singly | _Blocks,
     cases: Cases,
@@ -303,6 +299,11 @@ def blank_answers(problem: Problem, rows: int, marginals: Table | None = None) -
         np.zeros((len(question.outer) if question.best else 0, rows), np.intc),
         np.zeros(sum(model.tables[table].size for table in question.derivatives)),
     )
+
+
+def differentiated_entries(problem: Problem) -> Table:
+    """The tables whose derivatives are asked, end to end. An entry times its derivative is its expected count."""
+    return np.concatenate([[], *(problem.model.tables[table].ravel() for table in problem.question.derivatives)])
 
 
 def _places(problem: Problem) -> dict[int, slice]:

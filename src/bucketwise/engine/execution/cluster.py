@@ -6,6 +6,7 @@ import operator
 import pickle
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -21,6 +22,11 @@ WAITING_FOR_WORKER = 4
 def tasks_wanted(seconds: float, settings: Settings) -> float:
     """Into how many tasks to divide a job that takes this long on the whole cluster."""
     return settings.workers * max(TASKS_FOR_WORKER, seconds / settings.parameters.cluster_task)
+
+
+def on_worker(settings: Settings) -> Settings:
+    """The settings of one task."""
+    return replace(settings, threads=1, progress=False, client=None, workers=1)
 
 
 def map_tasks(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bucketwise.algebra.factors import Table, align
-from bucketwise.engine.execution.batches import Answers, pass_messages, solve_blocks
+from bucketwise.engine.execution.batches import Answers, differentiated_entries, pass_messages, solve_blocks
 from bucketwise.engine.execution.running import execute
 from bucketwise.engine.options import Settings
 from bucketwise.engine.planning import planner
@@ -195,8 +195,7 @@ class ForwardBackward(NamedTuple):
         if not isinstance(plan, Plan) or plan.forecast.estimated_seconds > seconds:
             return None
         outcome = execute(problem, plan, self.settings, None)
-        entries = np.concatenate([[], *(step.model.tables[table].ravel() for table in step.question.derivatives)])
-        return np.asarray(entries * outcome.derivatives.over(outcome.value) * cases.weights.sum())
+        return np.asarray(differentiated_entries(step) * outcome.derivatives.over(outcome.value) * cases.weights.sum())
 
     def _begun(self, stretch: Stretch, before: Sequence[Table]) -> list[Table]:
         forward = [np.empty((stretch.rows + 2, part.entries)) for part in self.slices.parts]

@@ -64,8 +64,7 @@ def exact_forecast(problem: Problem, plan: Plan, settings: Settings) -> Forecast
     if plan.forecast.estimated_seconds < COSTS.lowered_step * len(plan.program):  # planning has cost more than the run
         bits = execute(problem, plan, settings, None).value.exponent
     else:
-        summed = (v for v, level in enumerate(reduced.levels) if level >= 0 and reduced.operators[level] is SUM)
-        bits = sum(math.log2(reduced.sizes[variable]) for variable in summed)
+        bits = sum(math.log2(reduced.sizes[variable]) for variable in reduced.eliminated_by(SUM))
         bits += sum(math.log2(table.max() or 1) for table in reduced.tables(problem)) + 1
     whole = _whole_forecast(plan, bits, settings)
     if whole is None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from itertools import product
 from math import inf, prod
@@ -76,13 +75,13 @@ def run_slices(
 
 def _on_cluster(job: Job, report: Report | None) -> Outcome | None:
     """A task runs all the slices that begin with some states, and is told of the best value known when it is sent."""
-    from bucketwise.engine.execution.cluster import map_tasks, tasks_wanted
+    from bucketwise.engine.execution.cluster import map_tasks, on_worker, tasks_wanted
 
     plan, settings, incumbent = job.plan, job.settings, -inf
     wanted = tasks_wanted(plan.forecast.estimated_seconds, settings)
     sizes = [plan.reduced.sizes[variable] for variable in plan.cutset]
     del sizes[next((depth for depth in range(1, len(sizes)) if prod(sizes[:depth]) >= wanted), len(sizes)) :]
-    remote = job._replace(settings=replace(settings, threads=1, progress=False, client=None))
+    remote = job._replace(settings=on_worker(settings))
     results = map_tasks(partial(_task, remote), ((start, incumbent) for start in product(*map(range, sizes))), settings)
 
     def watched() -> Iterator[Outcome | None]:

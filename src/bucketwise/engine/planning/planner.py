@@ -8,7 +8,6 @@ from math import inf
 from typing import NamedTuple
 
 from bucketwise._native.ordering import ABSENT, KEPT
-from bucketwise._native.planning import Tree
 from bucketwise.engine.budget import Budget
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Settings
@@ -246,7 +245,7 @@ def compile_plan(question: Question, reduced: ReducedProblem, order: Candidate, 
         chosen = unsliced = lower(question, reduced, order, settings, buckets)
         settings.budget.spend(len(reduced.scopes) * COSTS.mini_bucket)
     else:
-        tree = Tree(reduced.sizes, reduced.scopes, order.order, reduced.levels, reduced.operators, reduced.keep)
+        tree = reduced.tree(order.order)
         effort = _compiling_effort(settings)
         tree = fused(tree, settings, effort.share(settings.parameters.fusing_share), _passes(question, order, settings))
         chosen = unsliced = lower(question, reduced, order, settings, tree)

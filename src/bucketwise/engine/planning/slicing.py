@@ -50,7 +50,7 @@ def fitted(question: Question, unsliced: Plan, tree: Tree, settings: Settings, e
         )
         own = effort.share(1 / (len(parts) - len(plans)))
         tree = fused(
-            _tree(reduced, order),
+            reduced.tree(order.order),
             settings,
             own.share(settings.parameters.fusing_share),
             question.passes / settings.speedup,
@@ -72,10 +72,6 @@ def _wide_parts(reduced: ReducedProblem, order: Candidate, memory: float) -> lis
     for variable, leader in enumerate(leaders):
         groups[leader if leader in wide else first].add(variable)
     return [part_of(reduced, group, leader == first) for leader, group in groups.items()] if len(wide) > 1 else []
-
-
-def _tree(reduced: ReducedProblem, order: Candidate) -> Tree:
-    return Tree(reduced.sizes, reduced.scopes, order.order, reduced.levels, reduced.operators, reduced.keep)
 
 
 def _sliced(question: Question, unsliced: Plan, tree: Tree, settings: Settings, effort: Budget) -> Plan:
@@ -150,7 +146,7 @@ def resliced(best: Plan, unsliced: Plan, settings: Settings, lowering: Lowering,
             best.forecast.slices / settings.speedup,
             attempt.share(settings.parameters.reslicing_order_share),
         )
-        tree = fused(_tree(reduced, order), settings, attempt.share(settings.parameters.fusing_share))
+        tree = fused(reduced.tree(order.order), settings, attempt.share(settings.parameters.fusing_share))
         rival = slice_to_fit(lowering(tree, kept), tree, settings, lowering, seconds, attempt)
         if overflow(rival.forecast, settings) <= 1:
             if settings.parameters.reslice:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bucketwise._native.search import DualDecomposition
 from bucketwise.engine.cost_model import COSTS
-from bucketwise.engine.problems.problem import MAX, Arithmetic, Problem
+from bucketwise.engine.problems.problem import SUM, Arithmetic, Problem
 from bucketwise.engine.problems.reduced import ReducedProblem
 
 
@@ -23,6 +23,4 @@ def sweep_seconds(problem: Problem, reduced: ReducedProblem) -> float:
 
 def only_maximises(problem: Problem, reduced: ReducedProblem) -> bool:
     """Whether all that matters is the one best assignment of all variables."""
-    question = problem.question
-    levels = {level for level in reduced.levels if level >= 0}
-    return question.best == 1 and not reduced.keep and all(reduced.operators[level] is MAX for level in levels)
+    return problem.question.best == 1 and not reduced.keep and not reduced.eliminated_by(SUM)

@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from bucketwise._native.ordering import ABSENT, KEPT, Graph
-from bucketwise._native.planning import Op
+from bucketwise._native.planning import Op, Tree
 from bucketwise.algebra.factors import Table
 from bucketwise.engine.problems.problem import SUM, Arithmetic, Problem
 from bucketwise.engine.problems.rules import shaped
@@ -51,6 +51,20 @@ class ReducedProblem:
 
     def graph(self) -> Graph:
         return Graph(self.sizes, self.scopes, self.levels)
+
+    def tree(self, order: Sequence[int]) -> Tree:
+        """The buckets along an order, as binary steps."""
+        return Tree(self.sizes, self.scopes, order, self.levels, self.operators, self.keep)
+
+    def eliminated_by(self, operator: Op) -> list[int]:
+        return [v for v, level in enumerate(self.levels) if level >= 0 and self.operators[level] is operator]
+
+    def restored(self, states: Sequence[int]) -> list[int]:
+        """A state for each variable, turned from this problem's numbers into the model's."""
+        found = list(states)
+        for variable, live in self.live.items():
+            found[variable] = live[states[variable]]
+        return found
 
     def more_tables(self, problem: Problem) -> Sequence[Table]:
         """The tables that come after those of the model, or of `base`."""

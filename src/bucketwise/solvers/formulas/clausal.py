@@ -15,6 +15,7 @@ from bucketwise.algebra.factors import Table
 from bucketwise.caching import cached_property
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.ordering.heuristics import greedy
+from bucketwise.engine.ordering.search import QUICK_STEPS
 from bucketwise.engine.problems.problem import MAX, SUM, Arithmetic, Problem
 from bucketwise.engine.problems.reduced import INNER, ReducedProblem, select
 from bucketwise.models.chains import distinct
@@ -26,7 +27,6 @@ from bucketwise.solvers.shared import SharedProblem
 
 MOST_JOINT_STATES = 1 << 14  # of the kept variables, each of which becomes a clause
 MOST_UNPRUNED_WORK = 2.0**50  # among the variables that no zero constrains; a search would have to do all of it
-ORDER_STEPS = 4e6
 WEIGHT_BYTES, SMALL_TABLE = 400, 16
 
 
@@ -65,7 +65,7 @@ def _zeros_can_pay(problem: Problem, reduced: ReducedProblem, tables: Sequence[T
     levels = [ABSENT if level == ABSENT or variable in tied else INNER for variable, level in enumerate(reduced.levels)]
     if INNER not in levels:
         return True
-    return greedy(Graph(reduced.sizes, reduced.scopes, levels), "min-fill", ORDER_STEPS).work <= MOST_UNPRUNED_WORK
+    return greedy(Graph(reduced.sizes, reduced.scopes, levels), "min-fill", QUICK_STEPS).work <= MOST_UNPRUNED_WORK
 
 
 def _fits(tables: Sequence[Table], memory: float) -> bool:
@@ -92,7 +92,7 @@ class Clausal:
 
     @cached_property
     def reduced(self) -> ReducedProblem:
-        """Not the shared one: simplifying merges clauses into tables, and the counter has preprocessing of its own."""
+        """The pruned problem, unsimplified: that would merge clauses into tables, and the counter preprocesses them."""
         reduced = select(self.problem, ())
         if not reduced.added:
             return reduced
@@ -102,8 +102,7 @@ class Clausal:
     @cached_property
     def hidden(self) -> list[int]:
         """The variables of which it matters only that they can take some state."""
-        reduced = self.reduced
-        return [v for v, level in enumerate(reduced.levels) if level >= 0 and reduced.operators[level] is MAX]
+        return self.reduced.eliminated_by(MAX)
 
     def is_suited(self) -> bool:
         """Whether it is a sum, a projected sum or a question of existence, with zeros enough to beat elimination."""

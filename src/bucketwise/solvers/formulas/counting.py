@@ -16,7 +16,7 @@ from bucketwise.solvers.formulas.clausal import Clausal, FormulaSolver, is_relat
 from bucketwise.solvers.formulas.jobs import Job
 from bucketwise.solvers.formulas.sums import Sum, cut, remote_sum, within
 from bucketwise.solvers.scheduler import Steps
-from bucketwise.solvers.shared import rounded_down
+from bucketwise.solvers.shared import rounded_down, rounded_up
 
 
 class Summing(FormulaSolver):
@@ -74,8 +74,8 @@ class Summing(FormulaSolver):
         if is_whole_problem and self.question.weighs:
             lower, upper = (self.question.log_factor + end for end in counter.log_bounds)
             self.shared.offer(rounded_down(lower))
-            if upper > -inf:  # or else it is about to answer
-                self.shared.bound(-rounded_down(-upper))
+            if upper > -inf:  # a bound of zero would be a proof, and the counter is about to give that itself
+                self.shared.bound(rounded_up(upper))
 
     def _differentiated(self) -> list[int]:
         """The job's tables by which derivatives are wanted. Unless zeros are, the links of gates are not."""

@@ -16,7 +16,7 @@ from bucketwise.models.ragged import Ragged
 
 
 class Job(NamedTuple):
-    """It pickles, so that a worker of a cluster can take it."""
+    """The arguments of a native `Counter`. It pickles, so that a worker of a cluster can take it."""
 
     sizes: Sequence[int]
     hidden: Sequence[int]

@@ -18,8 +18,8 @@ from bucketwise.solvers.scheduler import Steps
 
 FIRST_POPULATION, GROWTH = 4, 2
 ENOUGH_RUNS = 40  # for a standard error
-# All runs in one order can agree and yet miss a rare start that leaves the later variables free. So for this many
-# there is one in a shuffled order, which can refute them.
+# All runs in one order can agree and yet miss a rare start that leaves the later variables free. So after this many
+# runs comes one in a shuffled order, which can refute them.
 CHECKED_RUNS = 6
 WIDEST_SPREAD = 0.9  # of the logarithms of the runs. Beyond it, the rare run that carries the mean is often missed
 LINK_BYTES = 32  # for each particle and each state of a variable

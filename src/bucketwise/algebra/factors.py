@@ -350,6 +350,12 @@ def real(values: Any) -> Table:
     return table.real if table.dtype.kind == "c" else table
 
 
+def unflattened(flat: Table, shapes: Iterable[tuple[int, ...]]) -> list[Table]:
+    """Views of the tables of these shapes that lie end to end at the start of a flat array."""
+    end = 0
+    return [flat[end : (end := end + math.prod(shape))].reshape(shape) for shape in shapes]
+
+
 def within_axes(scope: tuple[Variable, ...]) -> tuple[Variable, ...]:
     """The scope or, if no array has that many axes, its variables of several states and its last: the child."""
     return scope if len(scope) <= MAX_AXES else (*(each for each in scope[:-1] if each.size > 1), scope[-1])

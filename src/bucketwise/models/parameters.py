@@ -5,13 +5,12 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bucketwise.algebra.factors import Factor, Table
+from bucketwise.algebra.factors import Factor, Table, unflattened
 from bucketwise.models.chains import NoisyMax, is_split
 from bucketwise.models.factor_graph import FactorGraph
 from bucketwise.models.networks import BayesianNetwork
@@ -159,8 +158,7 @@ def by_parameters(model: BayesianNetwork, by_tables: Table) -> Table:
     graph, tables = model.factor_graph, model.factor_graph.tables
     if len(tables) == len(model.factors):
         return by_tables
-    ends = list(accumulate(table.size for table in tables))
-    parts = np.split(by_tables, ends[:-1])
+    parts = unflattened(by_tables, (table.shape for table in tables))
     return np.concatenate(
         [part for number, factor in enumerate(model.factors) for part in by_blocks(factor, graph, number, parts)]
     )

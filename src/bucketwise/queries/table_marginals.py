@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
 from typing import Unpack
 
 import numpy as np
 
-from bucketwise.algebra.factors import Factor
+from bucketwise.algebra.factors import Factor, unflattened
 from bucketwise.engine.options import Options, resolve_options
 from bucketwise.engine.problems.problem import Question
 from bucketwise.models.evidence import Evidence, pieces
@@ -41,10 +40,10 @@ def table_marginals(model: Network, evidence: Evidence = None, **options: Unpack
     outcome = answer_possible(model, build_problem(model, given, question), settings.remaining(options))
     entries = np.concatenate([np.empty(0), *(graph.tables[number] for number in plain)], axis=None)
     flat = outcome.derivatives.times(entries).over(outcome.value) if plain else entries
-    ends = dict(zip(plain, accumulate(graph.tables[number].size for number in plain), strict=True))
+    found = dict(zip(plain, unflattened(flat, (model.factors[number].values.shape for number in plain)), strict=True))
     return [
-        Factor.wrap(table.variables, flat[ends[number] - table.values.size : ends[number]].reshape(table.values.shape))
-        if number in ends
+        Factor.wrap(table.variables, found[number])
+        if number in found
         else posterior(model, table.names, given, **settings.remaining(options))
         for number, table in enumerate(model.factors)
     ]

@@ -8,13 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import accumulate
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from bucketwise.algebra.factors import Table
+from bucketwise.algebra.factors import Table, unflattened
 from bucketwise.decisions.problem import DecisionProblem
 from bucketwise.engine.execution.outcome import Outcome
 from bucketwise.engine.options import Settings
@@ -46,7 +44,7 @@ def gradient(problem: DecisionProblem, settings: Settings) -> Gradient:
         value, lost = value - losses.value.over(whole.value), losses.derivatives.over(whole.value)
 
     shapes = [*(table.shape for table in tables), *((2, *table.shape, 2) for table in utilities)]
-    split = partial(_split, shapes=shapes)
+    split = partial(unflattened, shapes=shapes)
     counted = {number: link[0, ..., 1] for number, link in zip(order, split(gained)[len(tables) :], strict=True)}
     return Gradient(
         split(gained - lost - value * evidence)[: len(tables)],
@@ -63,12 +61,7 @@ def chances(problem: DecisionProblem, settings: Settings) -> list[Table]:
         findings.multiply(scope, np.ones(table.shape))
     question = Question(derivatives=tuple(range(problem.first_utility, problem.first_utility + len(tables))))
     found = solve(Problem(problem.model, findings, question, problem.names), settings) if tables else None
-    return _split(found.derivatives.over(found.value), [table.shape for table in tables]) if found else []
-
-
-def _split(flat: Table, shapes: Sequence[tuple[int, ...]]) -> list[Table]:
-    ends = list(accumulate(map(prod, shapes)))
-    return [part.reshape(shape) for part, shape in zip(np.split(flat, ends), shapes, strict=False)]
+    return unflattened(found.derivatives.over(found.value), [table.shape for table in tables]) if found else []
 
 
 def _run(

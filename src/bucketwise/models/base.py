@@ -159,9 +159,32 @@ class Model:
 
 
 class Lazy(Model):
-    """A model that a reader may fill with arrays. It then makes each field, by `_make_FIELD`, when first asked for it.
+    """A model that can start without some of its fields, and makes each of those when it is first asked for."""
 
-    Solving needs none of those fields, and a file can have millions of variables and functions.
+    _is_lazy = False
+
+    @classmethod
+    def _lazily(cls, **known: Any) -> Self:
+        model = object.__new__(cls)
+        model.__dict__.update(known, _is_lazy=True)
+        return model
+
+    def _make(self, field: str) -> Any:
+        """The value of a missing field: by default, what the method `_make_FIELD` returns."""
+        return getattr(self, f"_make_{field}")()
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if not (self._is_lazy and name in self.__dataclass_fields__):
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
+            return self.__dict__.setdefault(name, self._make(name))
+
+
+class ArrayBacked(Lazy):
+    """A model that a reader may fill with arrays, since a file can have millions of variables and functions.
+
+    Solving needs only the arrays. The `Variable` and `Factor` objects are made if something else asks for them.
     """
 
     _first_name: int
@@ -169,16 +192,7 @@ class Lazy(Model):
     @classmethod
     def _of_arrays(cls, sizes: Sequence[int], first_name: int, **known: Any) -> Self:
         """Unless `variables` is given, variables are named by their numbers from `first_name`, and states from 0."""
-        model = object.__new__(cls)
-        model.__dict__.update(sizes=sizes, _first_name=first_name, **known)
-        return model
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            if (make := getattr(type(self), f"_make_{name}", None)) is None or "_first_name" not in self.__dict__:
-                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
-            return self.__dict__.setdefault(name, make(self))
+        return cls._lazily(sizes=sizes, _first_name=first_name, **known)
 
     def _make_variables(self) -> tuple[Variable, ...]:
         return tuple(map(Variable, self.names, self.sizes))

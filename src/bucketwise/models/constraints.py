@@ -17,7 +17,7 @@ from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError, QueryError
 from bucketwise.models import validation
 from bucketwise.models.automata import MOST_TABULATED, form_of, listed, tables_of
-from bucketwise.models.base import Lazy, Model, scopes_of
+from bucketwise.models.base import ArrayBacked, Model, scopes_of
 from bucketwise.models.clauses import clause_chain, clause_table, clause_tables, normalised
 from bucketwise.models.evidence import Constraint, Findings, is_gap
 from bucketwise.models.factor_graph import Clauses, FactorGraph, Scope
@@ -193,7 +193,7 @@ def _labels(row: Any, names: Sequence[str]) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class ConstraintNetwork(Lazy):
+class ConstraintNetwork(ArrayBacked):
     """Relations and clauses that must all hold, for `satisfiable`, `solution`, `solutions` and `count`.
 
     Args:

@@ -10,13 +10,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from bucketwise.algebra.factors import Factor, Table, union
+from bucketwise.algebra.factors import Factor, Table, unflattened, union
 from bucketwise.algebra.names import listing
 from bucketwise.algebra.variables import Variable
 from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError, QueryError
 from bucketwise.models.automata import Automaton, Compact, as_factor, form_of, tables_of
-from bucketwise.models.base import Lazy, scopes_of
+from bucketwise.models.base import ArrayBacked, scopes_of
 from bucketwise.models.chains import distinct
 from bucketwise.models.clauses import clause_tables, normalised
 from bucketwise.models.constraints import bound, clause_objects, declared, imposed
@@ -30,7 +30,7 @@ LARGE_TABLE = 1 << 12
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class CostNetwork(Lazy):
+class CostNetwork(ArrayBacked):
     """The sum of cost tables, subject to hard constraints.
 
     An infinite cost forbids its states, and so does a total at or above `upper_bound`. Whole costs are added exactly;
@@ -210,12 +210,10 @@ def entries_of(factor: Factor) -> Table:
 def _scores(tables: Sequence[Table]) -> dict[int, Table]:
     """The scores of each table, by its `id`. One call negates them all, since most tables are small."""
     found = {id(table): np.asarray(np.where(table, 0.0, -np.inf), order="C") for table in tables if table.dtype == bool}
-    costs, end = [table for table in tables if id(table) not in found], 0
+    costs = [table for table in tables if id(table) not in found]
     scores = np.concatenate([np.zeros(0), *costs], axis=None, dtype=float, casting="unsafe")
     np.subtract(0.0, scores, out=scores)
-    for table in costs:
-        found[id(table)] = scores[end : (end := end + table.size)].reshape(table.shape)
-    return found
+    return found | dict(zip(map(id, costs), unflattened(scores, [table.shape for table in costs]), strict=True))
 
 
 def _check(factors: Sequence[Factor]) -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsIndex, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias, overload
 
 import numpy as np
 
@@ -14,16 +14,15 @@ from bucketwise.algebra.names import listing, matches, suggestion
 from bucketwise.algebra.variables import Name, Names, Variable, names_of
 from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError, QueryError
-from bucketwise.models.annotations import Notes
 from bucketwise.models.base import Model, scopes_of
 from bucketwise.models.chains import beside_rules, distinct, factor_graph_of
 from bucketwise.models.editing import Directed, over
 from bucketwise.models.factor_graph import FactorGraph
 from bucketwise.models.timing import open_order, open_pair
+from bucketwise.models.unrolling import LazilyUnrolled
 from bucketwise.models.validation import as_floats, conditionals, first, states_text, topological
 
 if TYPE_CHECKING:
-    from bucketwise.models.dynamic_diagrams import DynamicDiagram
     from bucketwise.models.networks import BayesianNetwork
 
 Recall: TypeAlias = Literal["perfect", "limited", "unstated"]
@@ -62,18 +61,6 @@ class Utility:
     scaled: tuple[Factor, int] | None = field(default=None, repr=False, compare=False)
     # In an unrolled process, the last decision before the term's step. It tells a solver where the term belongs.
     after: str | None = field(default=None, repr=False, compare=False)
-
-
-class Process(NamedTuple):
-    """How a diagram is unrolled from one step. Apart from the first and the last `margin` steps, all look alike."""
-
-    unrolled: Callable[[int], InfluenceDiagram]  # for any number of steps
-    steps: int
-    discount: float
-    margin: int
-    decisions: int  # in each step, with more than one option
-    opening: int  # how many variables come before those of the second step
-    shared: DynamicDiagram | None = None  # if answers are to be by its numbers and utilities, and not step by step
 
 
 class Utilities(tuple[Utility, ...]):
@@ -115,7 +102,7 @@ class Utilities(tuple[Utility, ...]):
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class InfluenceDiagram(Directed):
+class InfluenceDiagram(LazilyUnrolled, Directed):
     """A decision problem. `variables` holds the chance variables and the decisions; utilities are not variables.
 
     Args:
@@ -183,43 +170,6 @@ class InfluenceDiagram(Directed):
             utilities=terms,
             name=name,
             recall=_recall(recall),
-        )
-
-    @staticmethod
-    def _of_process(process: Process, name: str) -> InfluenceDiagram:
-        """It is unrolled when a variable or a table is first asked for. Its best value needs only a few steps."""
-        diagram = object.__new__(InfluenceDiagram)
-        diagram.__dict__.update(_process=process, name=name)
-        return diagram
-
-    @property
-    def _repeats(self) -> Process | None:
-        return self.__dict__.get("_process")
-
-    @cached_property
-    def notes(self) -> Notes:  # type: ignore[override]
-        return self._unrolled.notes if self._repeats else Notes()
-
-    @cached_property
-    def _unrolled(self) -> InfluenceDiagram:
-        assert self._repeats
-        return self._repeats.unrolled(self._repeats.steps)
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            if name not in self.__dataclass_fields__ or not self._repeats:
-                raise AttributeError(f"'InfluenceDiagram' object has no attribute {name!r}", name=name, obj=self)
-            for key in (*self.__dataclass_fields__, "notes"):
-                self.__dict__.setdefault(key, getattr(self._unrolled, key))
-            return self.__dict__[name]
-
-    def __getstate__(self) -> dict[str, Any]:
-        kept = ("_process", "name", "notes")
-        return (
-            {key: self.__dict__[key] for key in kept if key in self.__dict__}
-            if self._repeats
-            else super().__getstate__()
         )
 
     def with_order(self, order: Names) -> InfluenceDiagram:

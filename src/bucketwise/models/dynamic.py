@@ -18,7 +18,7 @@ from bucketwise.models.base import Model
 from bucketwise.models.chains import Chain
 from bucketwise.models.editing import check_no_orphans, over
 from bucketwise.models.networks import BayesianNetwork
-from bucketwise.models.validation import conditional, topological
+from bucketwise.models.validation import conditional, topological, with_descendants
 
 if TYPE_CHECKING:
     from bucketwise.models.diagrams import InfluenceDiagram
@@ -96,8 +96,7 @@ class Dynamic(Model):
         steps: int | None,
         name: str,
     ) -> None:
-        if steps is not None and not _is_count(steps):
-            raise ModelError(f"the number of steps is a whole number from 1 up, not {steps!r}")
+        steps = None if steps is None else checked_steps(steps, ModelError)
         try:
             once = [first.annotations.name_of(each) for each in names_of(static)]
         except QueryError as error:
@@ -108,7 +107,7 @@ class Dynamic(Model):
         self._set(
             variables=first.variables, first=first, static=tuple(filter(set(once).__contains__, first.node_names))
         )
-        self._set(transitions=tables, steps=steps and int(steps), name=name or first.name, notes=first.notes)
+        self._set(transitions=tables, steps=steps, name=name or first.name, notes=first.notes)
 
     @cached_property
     def templates(self) -> tuple[Template, ...]:
@@ -137,11 +136,8 @@ class Dynamic(Model):
     @cached_property
     def terminal(self) -> tuple[str, ...]:
         """The static variables that follow the last step."""
-        parents, static = {name: self.first.parents(name) for name in self.names}, set(self.static)
-        late: set[str] = set()
-        for name in topological(parents):
-            if name not in static or not late.isdisjoint(parents[name]):
-                late.add(name)
+        parents = {name: self.first.parents(name) for name in self.names}
+        late = with_descendants(parents, parents.keys() - set(self.static))
         return tuple(name for name in self.static if name in late)
 
     def serving(self, step: int) -> list[int]:
@@ -179,14 +175,13 @@ class Dynamic(Model):
         steps = self.steps if steps is None else steps
         if steps is None:
             raise QueryError(f"this {self.KIND} has no number of steps of its own; say how many to unroll")
-        if not _is_count(steps):
-            raise QueryError(f"the number of steps is a whole number from 1 up, not {steps!r}")
-        if int(steps) * max(1, len(self.repeating)) > MAX_UNROLLED:
+        steps = checked_steps(steps, QueryError)
+        if steps * max(1, len(self.repeating)) > MAX_UNROLLED:
             raise QueryError(
                 f"{steps:,} steps make more than {MAX_UNROLLED:,} variables, which is the limit."
                 + " track follows any number of steps." * isinstance(self, DynamicNetwork)
             )
-        return int(steps)
+        return steps
 
     def _unrolled_notes(self, steps: int) -> Notes:
         """Each step has its variable's annotation and stored finding, and is drawn to the right of the one before."""
@@ -390,6 +385,12 @@ class DynamicNetwork(Dynamic):
     def _edited(self, first: BayesianNetwork, transitions: Iterable[Factor]) -> Self:
         static = [name for name in self.static if name in first.positions]
         return type(self)(first, transitions, static=static, steps=self.steps, name=self.name)
+
+
+def checked_steps(steps: Any, error: type[ModelError | QueryError]) -> int:
+    if not _is_count(steps):
+        raise error(f"the number of steps is a whole number from 1 up, not {steps!r}")
+    return int(steps)
 
 
 def _is_count(steps: object) -> bool:

@@ -18,7 +18,6 @@ from bucketwise.errors import ModelError
 from bucketwise.models.diagrams import (
     Decision,
     InfluenceDiagram,
-    Process,
     Utilities,
     Utility,
     checked_decisions,
@@ -27,7 +26,8 @@ from bucketwise.models.diagrams import (
 from bucketwise.models.dynamic import Dynamic, Lagged, Template, placed, split_lag
 from bucketwise.models.networks import BayesianNetwork
 from bucketwise.models.processes import checked_discount, discounted, powers
-from bucketwise.models.validation import topological
+from bucketwise.models.unrolling import Process
+from bucketwise.models.validation import with_descendants
 
 _LATER = re.compile(r".*@\+?[1-9][0-9]*", re.DOTALL)
 
@@ -165,7 +165,7 @@ class DynamicDiagram(Dynamic):
     @cached_property
     def _whole(self) -> InfluenceDiagram:
         """What queries are asked of."""
-        return InfluenceDiagram._of_process(self._process(None)._replace(shared=self), self.name)
+        return InfluenceDiagram._of_process(self._process(None)._replace(dynamic=self), self.name)
 
     def origin(self, name: str) -> tuple[str, int]:
         """The node that one of the unrolled diagram is a copy of, and its step. That of a static one is 0."""
@@ -296,10 +296,7 @@ def _in_first_step(term: Utility, present: set[str]) -> Utility:
 def _check_observations(chance: Iterable[Factor], choices: Iterable[Decision], present: set[str]) -> None:
     parents = {table.names[-1]: table.names[:-1] for table in chance if isinstance(table, Factor) and table.names}
     for decision in choices:
-        caused = {decision.name}
-        for name in topological(parents):
-            if not caused.isdisjoint(parents.get(name, ())):
-                caused.add(name)
+        caused = with_descendants(parents, [decision.name])
         for name in decision.observes:
             if name in caused:
                 raise _future(decision.name, name, f"{name} comes after it in the same step; observe lagged({name})")

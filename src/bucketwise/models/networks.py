@@ -11,7 +11,7 @@ from bucketwise.algebra.variables import Name, Names, Variable
 from bucketwise.caching import cached_property
 from bucketwise.errors import ModelError
 from bucketwise.models.arcs import in_order, separate_sets
-from bucketwise.models.base import Lazy, scopes_of
+from bucketwise.models.base import ArrayBacked, scopes_of
 from bucketwise.models.chains import Chain, beside_rules, factor_graph_of, is_split
 from bucketwise.models.editing import Directed, over
 from bucketwise.models.factor_graph import FactorGraph
@@ -19,7 +19,7 @@ from bucketwise.models.validation import conditional, conditionals, topological,
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class MarkovNetwork(Lazy):
+class MarkovNetwork(ArrayBacked):
     """The product of tables that are not negative.
 
     Args:

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from bucketwise.algebra.factors import Factor, Table, real
 from bucketwise.algebra.variables import Variable
 from bucketwise.errors import ModelError
-from bucketwise.models.diagrams import InfluenceDiagram, Process, Utility, checked_utilities
+from bucketwise.models.diagrams import InfluenceDiagram, Utility, checked_utilities
+from bucketwise.models.unrolling import Process
 from bucketwise.models.validation import conditional, first, row_text
 
 Labels: TypeAlias = Iterable[object] | None

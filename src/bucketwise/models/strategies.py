@@ -50,8 +50,8 @@ def network_at_random(diagram: InfluenceDiagram) -> BayesianNetwork:
 def _tables(diagram: InfluenceDiagram, strategy: Strategy, fixed: Collection[str]) -> list[Factor]:
     if not isinstance(strategy, Mapping):
         raise QueryError(f"the policies must map each decision to its policy, not be a {type(strategy).__name__}")
-    if diagram._repeats and diagram._repeats.shared:
-        strategy = _at_each_step(diagram._repeats.shared, diagram._repeats.steps, strategy)
+    if (process := diagram._process) and process.dynamic:
+        strategy = _at_each_step(process.dynamic, process.steps, strategy)
     given = dict(zip(diagram.indices(list(strategy)), strategy.values(), strict=True))
     for number in given:
         if not diagram.is_decision(diagram.names[number]):

@@ -176,6 +176,15 @@ def topological(parents: Mapping[str, Iterable[str]]) -> list[str]:
     return list(done)
 
 
+def with_descendants(parents: Mapping[str, Iterable[str]], sources: Iterable[str]) -> set[str]:
+    """The `sources`, and every name that a path of arcs leads to from one of them."""
+    found = set(sources)
+    for name in topological(parents):
+        if not found.isdisjoint(parents.get(name, ())):
+            found.add(name)
+    return found
+
+
 def _cycle(names: Sequence[str]) -> ModelError:
     shown = names if len(names) <= 12 else [*names[:10], "...", names[-1]]
     return ModelError(f"the arcs form a cycle: {' -> '.join(shown)}", variable=names[0])

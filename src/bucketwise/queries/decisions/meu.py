@@ -76,9 +76,8 @@ class BestStrategy(Tabular):
         """They add up to `expected_value`. Those of a dynamic diagram are discounted, and summed over the steps."""
         from bucketwise.queries.decisions.derivatives import chances
 
-        problem, repeats = replace(self._solution.problem, risk_tolerance=math.inf), self._diagram._repeats
+        problem, shared = replace(self._solution.problem, risk_tolerance=math.inf), self._diagram._dynamic
         found = chances(following(problem, self._solution.choices), self._settings.restarted())
-        shared = repeats and repeats.shared
         totals = dict.fromkeys((shared or self._diagram).utilities.names, 0.0)
         for term, chance in zip(self._diagram.utilities, found, strict=True):
             totals[shared.origin(term.name)[0] if shared else term.name] += float((term.factor.values * chance).sum())
@@ -157,7 +156,7 @@ def _from_few_steps(
 
     The evidence must be on the first step, so that it leaves the middle one as it is.
     """
-    if not ((repeats := diagram._repeats) and repeats.decisions and repeats.steps > (few := 2 * repeats.margin + 2)):
+    if not ((repeats := diagram._process) and repeats.decisions and repeats.steps > (few := 2 * repeats.margin + 2)):
         return None
     short = repeats.unrolled(few)
     try:

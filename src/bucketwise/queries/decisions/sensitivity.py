@@ -277,7 +277,7 @@ def decision_sensitivity(diagram: InfluenceDiagram, evidence: Evidence, options:
     """What `sensitivity` gives for a diagram without a target."""
     stated, settings = build_problem(diagram, evidence), resolve_options(diagram, options)
     check_rows(stated, settings)
-    shared = diagram._repeats and diagram._repeats.shared
+    shared = diagram._dynamic
     diagram, best = stated.diagram, solution_of(stated, settings)
     settings = replace(settings, order=None)
     policies = [p for p in policies_of(diagram, best, later(settings)).values() if p.decision.size > 1]

@@ -38,12 +38,13 @@ def number_text(number: float) -> str:
 
 
 def interval_labels(edges: Sequence[float]) -> tuple[str, ...]:
-    return distinct(" to ".join(map(number_text, sorted(pair))) for pair in pairwise(edges))
+    return with_repeats_numbered(" to ".join(map(number_text, sorted(pair))) for pair in pairwise(edges))
 
 
-def distinct(labels: Iterable[str]) -> tuple[str, ...]:
-    """
-    >>> distinct(["5", "9", "5"])
+def with_repeats_numbered(labels: Iterable[str]) -> tuple[str, ...]:
+    """The labels, with a number after each one that has come before.
+
+    >>> with_repeats_numbered(["5", "9", "5"])
     ('5', '9', '5 (2)')
     """
     counts: Counter[str] = Counter()

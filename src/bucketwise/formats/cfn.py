@@ -15,9 +15,9 @@ from bucketwise.algebra.names import listing
 from bucketwise.algebra.variables import Variable
 from bucketwise.errors import BucketwiseError, ModelError
 from bucketwise.formats.cost_rules import MEASURES, Cost, CostRules, Function
-from bucketwise.formats.numbers import as_ascii, blanked, fault
+from bucketwise.formats.numbers import as_ascii, fault
 from bucketwise.formats.source import Source, amount, shown
-from bucketwise.formats.wcsp import COMMENT
+from bucketwise.formats.wcsp import uncommented
 from bucketwise.models.base import Model
 from bucketwise.models.cost_tables import EXACT, CostTables, narrowed
 from bucketwise.models.costs import MAX_COST, CostNetwork, all_whole
@@ -46,7 +46,7 @@ def read(source: Source) -> Model:
 
 
 def _parse(source: Source) -> Group:
-    text = blanked(COMMENT, source.text) if "#" in source.text else source.text
+    text = uncommented(source.text)
     path = [Group()]
     for token in TOKEN.finditer(text):
         match token.lastgroup:

@@ -11,7 +11,7 @@ import numpy as np
 
 from bucketwise.algebra.factors import Factor, Table
 from bucketwise.algebra.names import suggestion
-from bucketwise.algebra.quantities import distinct
+from bucketwise.algebra.quantities import with_repeats_numbered
 from bucketwise.algebra.variables import Variable
 from bucketwise.formats.parsing.draft import Draft, Kind, Numbers
 from bucketwise.formats.parsing.identifiers import identifiers, restored, restored_labels
@@ -219,7 +219,7 @@ def _states(node: Node) -> tuple[list[str] | int, Numbers | None]:
             raise node.scanner.error(f"{node.name} is continuous, which is not supported; discretize it", node.at)
         return names or len(levels) - 1, {"edges": levels}
     if levels:
-        return names or list(distinct(node.items("levels"))), {"values": levels}
+        return names or list(with_repeats_numbered(node.items("levels"))), {"values": levels}
     return names or len(titles) or (int(count) if count.isdecimal() and len(count) < 10 else 0), None
 
 

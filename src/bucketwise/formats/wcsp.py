@@ -32,7 +32,7 @@ NO_NUMBER = -EXACT  # stands for a word among whole numbers
 
 
 def read(source: Source) -> Model:
-    text = blanked(COMMENT, source.text) if "#" in source.text else source.text
+    text = uncommented(source.text)
     if not (name := WORD.search(text)):
         raise source.error("the file holds only comments")
     stream = Stream(source, text, start=name.end())
@@ -50,6 +50,10 @@ def read(source: Source) -> Model:
         tables = Functions(stream, sizes, bound).read(functions, one_by_one=True)
     assert tables
     return CostNetwork.wrap(sizes, tables, upper_bound=bound, name=name[0])
+
+
+def uncommented(text: str) -> str:
+    return blanked(COMMENT, text) if "#" in text else text
 
 
 class Stream(Numbers):

@@ -6,15 +6,18 @@ a node of one state, so such a node gets a spare state: one that cannot occur, o
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from bucketwise.algebra.factors import Factor, Table
+from bucketwise.algebra.factors import Factor
 from bucketwise.algebra.names import unused
 from bucketwise.algebra.variables import Variable
 from bucketwise.formats.parsing.draft import Draft, variable_of
 from bucketwise.models.chains import NoisyMax
+from bucketwise.models.dynamic import split_lag
+from bucketwise.models.editing import over, taken
+from bucketwise.models.validation import as_floats
 
 SPARE = "bucketwise_spare"  # the property of a node whose second state is spare
 
@@ -26,14 +29,7 @@ def reversed_states(variable: Variable) -> Variable:
 
 def with_reversed_states(table: Factor, reversed_nodes: dict[str, Variable]) -> Factor:
     """The same function over variables of which some list their states in reverse."""
-    scope = tuple(reversed_nodes.get(variable.name, variable) for variable in table.variables)
-    if not isinstance(table, NoisyMax):
-        return Factor.wrap(
-            scope, np.flip(table.values, tuple(axis for axis, name in enumerate(table.names) if name in reversed_nodes))
-        )
-    flips = [slice(None, None, -1 if name in reversed_nodes else 1) for name in table.names]
-    effects = [effect[flip, flips[-1]] for effect, flip in zip(table.effects, flips, strict=False)]
-    return NoisyMax(scope, effects, table.leak[flips[-1]], table.descending != (scope[-1].name in reversed_nodes))
+    return over(table, [reversed_nodes.get(variable.name, variable) for variable in table.variables])
 
 
 def reverse_states(draft: Draft, keys: set[str]) -> None:
@@ -85,7 +81,7 @@ def drop_spare_states(draft: Draft, keys: Iterable[str], transitions: list[Facto
     names = {node.variable.name for node in draft.nodes.values()}
 
     def narrowed(table: Factor) -> Factor:
-        found = [single.get(_without_lag(name, names)) for name in table.names]
+        found = [single.get(split_lag(name, names)[0]) for name in table.names]
         scope = [one.renamed(own.name) if one else own for one, own in zip(found, table.variables, strict=True)]
         return _taken(table, scope) if any(found) else table
 
@@ -95,20 +91,9 @@ def drop_spare_states(draft: Draft, keys: Iterable[str], transitions: list[Facto
     return list(map(narrowed, transitions))
 
 
-def _without_lag(name: str, names: Collection[str]) -> str:
-    return name if name in names else name.rpartition("@")[0]
-
-
 def _taken(table: Factor, scope: Sequence[Variable]) -> Factor:
     """The table over variables of other sizes. Where the size differs, every state has the first one's entries."""
-
-    def along(values: Table, axis: int, size: int) -> Table:
-        return values if values.shape[axis] == size else values.take([0] * size, axis)
-
-    if isinstance(table, NoisyMax) and scope[-1].size == table.variables[-1].size:
-        effects = [along(effect, 0, parent.size) for effect, parent in zip(table.effects, scope, strict=False)]
-        return NoisyMax(tuple(scope), effects, table.leak, table.descending)
-    values = table.values
-    for axis, variable in enumerate(scope):
-        values = along(values, axis, variable.size)
-    return Factor.wrap(tuple(scope), values)
+    pairs = zip(table.variables, scope, strict=True)
+    states = [range(new.size) if new.size == old.size else [0] * new.size for old, new in pairs]
+    stays_noisy = isinstance(table, NoisyMax) and scope[-1].size == table.variables[-1].size
+    return taken(table if stays_noisy else as_floats(table), scope, states)

@@ -29,6 +29,14 @@ _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]+)?")
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?[0-9.]*,(?:[0-9]{1,2}|[0-9]{4,})\s*|\s*[-+]?0,[0-9]+\s*")
 
 
+def cell_number(text: str, decimal_commas: bool) -> float | None:
+    """The number in a cell, with a point or a comma before its decimals. None if it holds none, or an ambiguous one."""
+    if (grouped := THOUSANDS.fullmatch(text.strip())) and (decimal_commas or grouped[1] != "."):
+        return None  # 1,500 may be one and a half or fifteen hundred
+    number = as_number(text.replace(",", "."))
+    return None if number is None else float(number)
+
+
 class States:
     """Reads a variable's states from cells, in whatever type a data-frame library has left them.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from decimal import Decimal
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from bucketwise.algebra.names import folded
 from bucketwise.algebra.quantities import as_number
 from bucketwise.algebra.tabular import Coded
 from bucketwise.errors import QueryError
-from bucketwise.formats.cases.cells import THOUSANDS
+from bucketwise.formats.cases.cells import cell_number
 from bucketwise.formats.cases.columns import named_column, run_together
 from bucketwise.formats.source import shown
 
@@ -58,10 +59,9 @@ class Weights:
 
     def _number(self, value: object) -> float:
         if isinstance(value, str):
-            if (grouped := THOUSANDS.fullmatch(value.strip())) and (self.decimal_commas or grouped[1] != "."):
-                return math.nan
-            value = value.replace(",", ".")
-        number = as_number(int(value) if isinstance(value, bool) else value)
+            number: float | Decimal | None = cell_number(value, self.decimal_commas)
+        else:
+            number = as_number(int(value) if isinstance(value, bool) else value)
         return math.nan if number is None else float(number)
 
 

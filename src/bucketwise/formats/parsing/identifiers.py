@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Sequence
 
-from bucketwise.algebra.quantities import distinct
+from bucketwise.algebra.quantities import with_repeats_numbered
 
 ANY_LENGTH = 1 << 30
 IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
@@ -62,7 +62,7 @@ def without_quotes(text: str) -> str:
 
 
 def labels_without_quotes(labels: Sequence[str]) -> list[str]:
-    return list(distinct(map(without_quotes, labels)))
+    return list(with_repeats_numbered(map(without_quotes, labels)))
 
 
 def restored_text(written: str, saved: object) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 from functools import partial
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from bucketwise.algebra.variables import Names
@@ -44,6 +45,11 @@ def require(model: object, kinds: type | tuple[type, ...], needed: str) -> None:
 
 def require_network(model: object) -> None:
     require(model, (BayesianNetwork, MarkovNetwork), "a Bayesian or Markov network")
+
+
+def require_whole(what: str, number: object, least: int) -> None:
+    if not (isinstance(number, Integral) and int(number) >= least):
+        raise QueryError(f"{what} must be a whole number from {least} up, not {number!r}")
 
 
 def unrolled(model: Any) -> Any:

@@ -24,7 +24,7 @@ from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.errors import QueryError
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
-from bucketwise.queries.common import as_network, build_problem
+from bucketwise.queries.common import as_network, build_problem, require_whole
 from bucketwise.queries.counting import rounded_count_problem
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.marginals import Marginals, marginals_problem
@@ -282,8 +282,8 @@ def _check(task: object, variables: Names | None, seed: object, samples: object)
         )
     if variables is not None and not WANTS_MARGINALS[hyphenated(task)]:
         raise QueryError(f"{'count' if hyphenated(task) == 'count' else 'pr'} takes no query variables")
-    if seed is not None and not (isinstance(seed, Integral) and int(seed) >= 0):
-        raise QueryError(f"the seed must be a whole number from 0 up, not {seed!r}")
+    if seed is not None:
+        require_whole("the seed", seed, 0)
     if samples is not None and not (isinstance(samples, Integral) and 1 <= int(samples) <= 10**15):
         raise QueryError(f"the number of samples must be a whole number from 1 to 10^15, not {samples!r}")
 

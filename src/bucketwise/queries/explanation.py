@@ -129,13 +129,8 @@ def maximum_problem(model: Network, variables: Names | None, evidence: Evidence,
 def _best(model: Any, variables: Names | None, evidence: Evidence, options: Options) -> Explanation:
     model, evidence, options = as_network(model, evidence, options, variables)
     problem = maximum_problem(model, variables, evidence)
-    return explanation_from(model, variables, problem, best_assignments(model, problem, options))
+    return explanation_from(model, variables, problem, answer_possible(model, problem, options))
 
 
 def explanation_from(model: Network, variables: Names | None, problem: Problem, outcome: Outcome) -> Explanation:
     return Explanation(model, problem.findings.states, problem.question.outer, outcome.assignments[0], outcome.value)
-
-
-def best_assignments(model: Network, problem: Problem, options: Options) -> Outcome:
-    """The outcome of a `maximum_problem`, or `ImpossibleEvidence`."""
-    return answer_possible(model, problem, options)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -13,16 +12,14 @@ import numpy as np
 from bucketwise.algebra.factors import Table
 from bucketwise.algebra.variables import Names
 from bucketwise.engine.execution.batches import forecast_cases
-from bucketwise.engine.options import Options
-from bucketwise.engine.parameters import DEFAULTS
+from bucketwise.engine.options import Options, default_settings
 from bucketwise.engine.planning.batches import Cases
 from bucketwise.engine.planning.forecast import Forecast, in_turn, overflow
 from bucketwise.errors import QueryError
 from bucketwise.formats.cases.cells import GAP, CaseReader
-from bucketwise.formats.cases.files import coded_columns, open_cases
-from bucketwise.formats.cases.frames import FrameCases
 from bucketwise.models.evidence import Evidence
 from bucketwise.queries.learning.imputing import Imputer
+from bucketwise.queries.learning.tables import opened, parts_of
 from bucketwise.queries.rows import require_rows_model
 from bucketwise.queries.scoring import Scorer
 
@@ -40,22 +37,16 @@ def rows_forecast(
     require_rows_model(model)
     if command == "impute" and targets is not None:
         raise QueryError("impute takes no query variables")
-    with ExitStack() as opened:
+    with ExitStack() as stack:
         asked = model.indices(() if targets is None else targets)
         if cases is None:
             header = [name for number, name in enumerate(model.names) if number not in asked] or model.names
             reader = CaseReader(model, header)
             parts = _assumed(reader)
-        elif isinstance(cases, str | os.PathLike):
-            file = opened.enter_context(open_cases(os.fspath(cases), model))
-            reader = CaseReader(model, header := file.header, (), file.decimal_commas, asked)
-            parts = (
-                reader.read(coded_columns(file, part, reader.used))[0] for part in file.parts(DEFAULTS.part_cells, 0)
-            )
         else:
-            frame = FrameCases(cases)
-            reader = CaseReader(model, header := frame.header, targets=asked)
-            parts = iter([reader.read(frame.coded(reader, 1))[0]])
+            table = stack.enter_context(opened(cases, model))
+            reader = CaseReader(model, header := table.header, (), table.decimal_commas, asked)
+            parts = (reader.read(part)[0] for part, _ in parts_of(table, reader, [*reader.used], default_settings()))
         if command == "impute":
             query = Imputer(model, reader, evidence, options).query
         else:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Unpack, overload
 
 import numpy as np
@@ -19,18 +18,17 @@ from bucketwise.engine.options import Options, Settings, resolve_options
 from bucketwise.engine.planning.planner import Draft, draft_seconds
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.engine.problems.rules import with_settled_rules
-from bucketwise.errors import QueryError, TooLarge
+from bucketwise.errors import TooLarge
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import Network
-from bucketwise.queries.common import as_network
-from bucketwise.queries.explanation import Explanation, best_assignments, maximum_problem
+from bucketwise.queries.common import answer_possible, as_network, require_whole
+from bucketwise.queries.explanation import Explanation, maximum_problem
 from bucketwise.queries.limits import SMALL_RESULT_BYTES, require_room, require_time
 from bucketwise.queries.probability import Probability
 from bucketwise.solvers.solve import quick_plan, solve
 
 # What listing an assignment takes: for each of its variables, and besides.
 STATE_BYTES, ASSIGNMENT_BYTES = 12, 160
-# A sum gets only this long if no better order is likely to bring its forecast within the time limit.
 ORDER_GAIN = 1000  # a first order that is this many times too slow is taken to be out of reach
 
 
@@ -160,8 +158,7 @@ def explanations(
     {'Smoking': 'no', 'Cancer': 'no'} 0.359
     {'Smoking': 'yes', 'Cancer': 'yes'} 0.295
     """
-    if not isinstance(k, Integral) or k < 1:
-        raise QueryError(f"the number of explanations must be a whole number from 1 up, not {k!r}")
+    require_whole("the number of explanations", k, 1)
     variables = None if variables is None else names_of(variables)
     model, evidence, options = as_network(model, evidence, options, variables)
     problem = maximum_problem(model, variables, evidence, int(k))
@@ -173,14 +170,14 @@ def explanations(
         count = problem.question.best
         require_room(f"{count:,} explanations", count * each, settings)
         require_time(f"{count:,} explanations", count * width * COSTS.listed_state, settings)
-    outcome = best_assignments(model, problem, settings.remaining(options))
+    outcome = answer_possible(model, problem, settings.remaining(options))
     total = _total(with_settled_rules(Problem(factor_graph, findings, Question(), names)), settings)
     gaps = outcome.gaps or [0.0]
     return Explanations(model, findings.states, question.outer, outcome.assignments, gaps, outcome.value, total)
 
 
 def _total(problem: Problem, settings: Settings) -> Scaled | None:
-    """The sum can be far harder than the best assignments. They do not wait long for one that elimination refuses."""
+    """P(evidence), or None. It can be far harder than the explanations, so a hopeless order gets little time."""
     try:
         found = quick_plan(problem, settings)
         if (
@@ -200,7 +197,7 @@ def _with_fewest(model: Network, problem: Problem, few: int, options: Options) -
     count = min(question.best, math.prod(factor_graph.sizes[v] for v in question.outer if v not in findings.states))
     if count * STATE_BYTES * len(factor_graph.sizes) > resolve_options(model, options).budget.memory:
         listed = len(
-            best_assignments(model, problem._replace(question=question._replace(best=few)), options).assignments
+            answer_possible(model, problem._replace(question=question._replace(best=few)), options).assignments
         )
         count = listed if listed < few else count
     return problem._replace(question=question._replace(best=count))

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from itertools import count
-from numbers import Integral
 from typing import Any, Unpack
 
 import numpy as np
@@ -18,7 +17,8 @@ from bucketwise.algebra.tabular import Coded, Sheet, Tabular
 from bucketwise.algebra.variables import Name, Names, Variable, find
 from bucketwise.engine.cost_model import COSTS
 from bucketwise.engine.options import Options, resolve_options
-from bucketwise.engine.planning.planner import plan
+from bucketwise.engine.planning.forecast import granted
+from bucketwise.engine.planning.planner import Draft, completed
 from bucketwise.engine.planning.plans import Plan
 from bucketwise.engine.problems.problem import Problem, Question
 from bucketwise.engine.problems.reduced import without_barren
@@ -31,7 +31,7 @@ from bucketwise.models.constraints import ConstraintNetwork
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.factor_graph import FactorGraph
 from bucketwise.models.networks import Network
-from bucketwise.queries.common import as_network, asked_numbers, build_problem
+from bucketwise.queries.common import as_network, asked_numbers, build_problem, require_whole
 from bucketwise.queries.counting import weighted_problem
 from bucketwise.queries.empty_rows import check_empty_rows
 from bucketwise.queries.impossibility import impossible
@@ -134,7 +134,7 @@ def sample(
     ({'yes'}, 0.4)
     """
     model, evidence, options = as_network(model, evidence, options)
-    shown = tuple(model.variables[number] for number in _shown(model, variables))
+    shown = tuple(model.variables[number] for number in shown_numbers(model, variables))
     batches = sample_batches(model, n, evidence, seed, shown, options)
     kind = _smallest_type(shown)
     require_room(f"{n:,} samples", int(n) * len(shown) * kind.itemsize, resolve_options(model, options))
@@ -149,11 +149,10 @@ def sample_batches(
     model: Any, n: int, evidence: Evidence, seed: int | None, variables: Names | None, options: Options
 ) -> Iterator[Samples]:
     """The same cases, a batch at a time, in memory that does not grow with `n`. There is at least one batch."""
-    for what, number in (("the number of samples", n), ("the seed", 0 if seed is None else seed)):
-        if not isinstance(number, Integral) or number < 0:
-            raise QueryError(f"{what} must be a whole number from 0 up, not {number!r}")
+    require_whole("the number of samples", n, 0)
+    require_whole("the seed", 0 if seed is None else seed, 0)
     model, evidence, options = as_network(model, evidence, options)
-    shown, settings = _shown(model, variables), resolve_options(model, options)
+    shown, settings = shown_numbers(model, variables), resolve_options(model, options)
     problem = sample_problem(model, evidence)
     factor_graph, findings, _, _ = problem
     width = len(factor_graph.sizes) + len(findings.auxiliary_sizes)
@@ -163,10 +162,11 @@ def sample_batches(
     room = min(settings.parameters.sample_bytes, max(settings.budget.memory, SMALL_RESULT_BYTES))
     size = max(int(room // (STATE_BYTES * width + CASE_BYTES)), 1)
     problem = problem._replace(question=problem.question._replace(runs=max(math.ceil(n / size), 1)))
-    if isinstance(found := quick_plan(problem, settings), Plan) or not is_searched(
-        SharedProblem(problem, found, settings)
-    ):
-        slices = plan(problem, settings).forecast.slices  # each of which draws a whole batch
+    found = quick_plan(problem, settings)
+    if isinstance(found, Draft) and not is_searched(SharedProblem(problem, found, settings)):
+        found = granted(completed(problem, found, settings), settings)
+    if isinstance(found, Plan):
+        slices = found.forecast.slices  # each of which draws a whole batch
         require_time(f"{n:,} samples", int(n) * slices * width * COSTS.listed_state, settings)
     barren = _parents_first(factor_graph, without_barren(problem)[1])
 
@@ -200,14 +200,15 @@ def csv_pieces(batches: Iterable[Samples]) -> Iterator[str]:
 
 def sample_problem(model: Network | ConstraintNetwork, evidence: Evidence, variables: Names | None = None) -> Problem:
     """Every variable is drawn, whichever `variables` show, unless a projection hides it."""
-    _shown(model, variables)
+    shown_numbers(model, variables)
     if isinstance(model, ConstraintNetwork):
         problem = weighted_problem(model, evidence)
         return problem._replace(question=problem.question._replace(draws=1))
     return with_settled_rules(build_problem(model, evidence, Question(draws=1)))
 
 
-def _shown(model: Network | ConstraintNetwork, variables: Names | None) -> Sequence[int]:
+def shown_numbers(model: Network | ConstraintNetwork, variables: Names | None) -> Sequence[int]:
+    """The variables that the samples have columns for."""
     if isinstance(model, ConstraintNetwork):
         shown: Sequence[int] = sorted(model.counted) if variables is None else model.indices(variables)
         for hidden in (number for number in shown if number not in model.counted):

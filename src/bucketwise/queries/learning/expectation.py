@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain
@@ -175,7 +176,7 @@ class Independent(_Sample):
         # A table has expected counts also in a case that makes it barren.
         children = {table: table for table in model.factor_graph.children.keys() - set(tables)}
         graph = replace(model.factor_graph, children=dict(sorted(children.items())), memo={})
-        self._structure = graph.structure  # which holds the plans from one round to the next
+        self._structure = graph.structure  # plans stay cached only while their structure is alive
         problem = self.problem._replace(model=graph, question=Question(derivatives=tables))
         sizes = [len(no_counts(table)) for table in changed.values()]
         found, counts = Expected({}), np.zeros(sum(sizes))
@@ -236,7 +237,9 @@ class Sequential(_Sample):
         super().__init__(steps.variables, steps.positions, weights)
         self.model, self.steps, self.settings = model, steps, step_settings(model, settings)
         self.recording = Recording(model, steps.variables, stretches, settings.parameters.stretch_rows)
-        self._slices: TimeSlices | None = None
+        # Plans are cached only while a graph of their structure is alive. So the previous round's slices are kept
+        # until this round's have built their own graphs.
+        self._recent_slices: deque[TimeSlices] = deque(maxlen=2)
         self.tables = tuple(template.table for template in model.templates)
         self.scopes = [tuple(variable for variable, _ in template.scope) for template in model.templates]
 
@@ -274,5 +277,5 @@ class Sequential(_Sample):
 
     def _passes_under(self, changed: dict[int, Factor]) -> ForwardBackward:
         slices = TimeSlices(with_tables(self.model, changed), self.relevant, self.observed, self.recording.known)
-        self._before, self._slices = self._slices, slices  # whose graphs hold the plans from one round to the next
+        self._recent_slices.append(slices)
         return passes_over(slices, self.settings)

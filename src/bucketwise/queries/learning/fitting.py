@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Generic, Literal, NamedTuple, Unpack, overload
 
 import numpy as np
@@ -32,10 +32,10 @@ from bucketwise.models.estimation import can_be_fitted, parameter_counts, parame
 from bucketwise.models.evidence import Evidence
 from bucketwise.models.networks import BayesianNetwork
 from bucketwise.models.validation import row_text
-from bucketwise.queries.common import require
+from bucketwise.queries.common import require, require_whole
 from bucketwise.queries.learning.expectation import Expected, Fitted, Independent, Sequential, with_tables
 from bucketwise.queries.learning.priors import Experience, without_blanks, without_zeros
-from bucketwise.queries.learning.steps import StepReader
+from bucketwise.queries.learning.steps import NO_SEQUENCES, StepReader
 from bucketwise.queries.learning.structure import BINS, Arcs, network_over
 from bucketwise.queries.learning.tables import opened, parts_of
 from bucketwise.queries.learning.zeros import impossible_rows
@@ -163,9 +163,8 @@ class Method(NamedTuple):
         for name, number in (("prior", self.prior), ("tolerance", self.tolerance), ("experience", experience)):
             if not (isinstance(number, Real) and 0 <= number <= 1e100):
                 raise QueryError(f"the {name} must be a finite number that is not negative, not {number!r}")
-        for name, number, least in (("number of rounds", self.rounds, 1), ("seed", self.seed, 0)):
-            if not (isinstance(number, Integral) and number >= least):
-                raise QueryError(f"the {name} must be a whole number from {least} up, not {number!r}")
+        require_whole("the number of rounds", self.rounds, 1)
+        require_whole("the seed", self.seed, 0)
 
 
 def require_fittable(model: object) -> None:
@@ -312,7 +311,7 @@ def fit_cases(
         elif sequence is None:
             sample = Independent(filled, reader, weights, evidence, settings, (one, other))
         else:
-            raise QueryError("only a dynamic network has sequences; the cases of this one are independent")
+            raise QueryError(NO_SEQUENCES)
         by_steps = isinstance(model, DynamicNetwork) and sequence is None
         sample.read(parts_of(table, reader, sample.positions, settings, by_steps))
         if not sample.rows or not sample.observed:

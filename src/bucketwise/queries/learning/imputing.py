@@ -26,7 +26,7 @@ from bucketwise.models.kinds import Diagram
 from bucketwise.models.networks import Network
 from bucketwise.queries.common import unrolled
 from bucketwise.queries.explanation import maximum_problem
-from bucketwise.queries.learning.steps import Carried, StepReader, passes_over, recorded, step_settings
+from bucketwise.queries.learning.steps import NO_SEQUENCES, Carried, StepReader, passes_over, recorded, step_settings
 from bucketwise.queries.learning.tables import Part
 from bucketwise.queries.rows import RowQuery, require_rows_model
 from bucketwise.queries.scoring import Frame
@@ -103,7 +103,7 @@ def imputer_for(
     if isinstance(model, DynamicNetwork):
         return PathImputer(model, StepReader(model, header, reader, evidence, sequence), options)
     if sequence is not None:
-        raise QueryError("only a dynamic network has sequences; the cases of this one are independent")
+        raise QueryError(NO_SEQUENCES)
     return Imputer(model, reader, evidence, options)
 
 

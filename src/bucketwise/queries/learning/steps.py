@@ -29,6 +29,7 @@ Carried = TypeVar("Carried")
 
 LEAST_STRETCH_ROWS = 32
 SPARE_MESSAGES = 8  # beside those of a stretch's steps
+NO_SEQUENCES = "only a dynamic network has sequences; the cases of this one are independent"
 
 
 class StepReader:
@@ -42,7 +43,8 @@ class StepReader:
         evidence: Evidence,
         sequence: object,
     ) -> None:
-        shared = shared_states(dynamic, evidence, reader.variables)
+        shared = shared_states(dynamic, evidence)
+        check_columns(dynamic, reader.variables, shared)
         self.reader, self.shared = reader, np.array([*shared.values()], int)
         self.variables = (*reader.variables, *shared)
         check_followed(dynamic, self.variables)
@@ -69,13 +71,18 @@ class StepReader:
         return Stretch(self.variables, states, phases)
 
 
-def shared_states(dynamic: DynamicNetwork, evidence: Evidence, columns: Iterable[int]) -> dict[int, int]:
+def shared_states(dynamic: DynamicNetwork, evidence: Evidence) -> dict[int, int]:
+    """The state that the evidence gives each of its variables at every step, by number."""
     findings = resolve(dynamic, evidence)
     if findings.scopes:
         raise QueryError("the evidence on a dynamic network gives one state for a variable, which holds at each step")
-    for variable in findings.states.keys() & set(columns):
-        raise QueryError(f"{dynamic.names[variable]} has a column and is in the evidence; leave out one of them")
     return findings.states
+
+
+def check_columns(dynamic: DynamicNetwork, columns: Iterable[int], shared: Collection[int]) -> None:
+    """Refuse a column for a variable that the evidence already fixes."""
+    for variable in set(shared).intersection(columns):
+        raise QueryError(f"{dynamic.names[variable]} has a column and is in the evidence; leave out one of them")
 
 
 def check_followed(dynamic: DynamicNetwork, variables: Iterable[int]) -> None:

@@ -5,22 +5,21 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from numbers import Integral
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from bucketwise.algebra.factors import MAX_TABULATED, Factor, Table
 from bucketwise.algebra.names import folded, listing, suggestion
-from bucketwise.algebra.quantities import as_number
 from bucketwise.algebra.tabular import Coded
 from bucketwise.algebra.variables import Name, Variable, name_of
 from bucketwise.engine.options import default_settings
 from bucketwise.errors import ModelError, QueryError, TooLarge
-from bucketwise.formats.cases.cells import GAP_MARKS, THOUSANDS, CaseReader
+from bucketwise.formats.cases.cells import GAP_MARKS, CaseReader, cell_number
 from bucketwise.formats.cases.weights import Weights
 from bucketwise.models.networks import BayesianNetwork
 from bucketwise.models.validation import topological
+from bucketwise.queries.common import require_whole
 from bucketwise.queries.learning.tables import opened, parts_of
 
 Arcs: TypeAlias = Iterable[Sequence[Name] | Name]
@@ -52,8 +51,7 @@ def network_over(
     arcs: Arcs, cases: object, bins: int, weights: object, ignore: Sequence[str], known: Sequence[Variable] = ()
 ) -> BayesianNetwork:
     """Its tables are uniform. The `known` variables keep their states."""
-    if not isinstance(bins, Integral) or bins < 2:
-        raise QueryError(f"bins must be a whole number from 2 up, not {bins!r}")
+    require_whole("bins", bins, 2)
     parents = parents_by(arcs)
     named = BayesianNetwork([Factor(Variable(name, ["\0"]), [1]) for name in parents])
     with opened(cases, named) as table:
@@ -104,7 +102,7 @@ class _Tally(NamedTuple):
 
 
 def _variable(name: str, tally: _Tally, bins: int, decimal_commas: bool) -> Variable:
-    texts, numbers = tally.texts, [_number(text, decimal_commas) for text in tally.texts]
+    texts, numbers = tally.texts, [cell_number(text, decimal_commas) for text in tally.texts]
     if words := [text for text, number in zip(texts, numbers, strict=True) if number is None]:
         if len(texts) - len(words) > max(bins, len(words)):
             raise QueryError(
@@ -123,10 +121,3 @@ def _variable(name: str, tally: _Tally, bins: int, decimal_commas: bool) -> Vari
     firsts = np.searchsorted(below, below[-1] * np.arange(1, bins) / bins, side="right")
     edges = values[np.unique(firsts.clip(1, len(values) - 1))]
     return Variable(name, edges=[-math.inf, *edges[np.isfinite(edges)].tolist(), math.inf])
-
-
-def _number(text: str, decimal_commas: bool) -> float | None:
-    if (grouped := THOUSANDS.fullmatch(text)) and (decimal_commas or grouped[1] != "."):
-        return None  # 1,500 may be one and a half or fifteen hundred
-    number = as_number(text.replace(",", "."))
-    return None if number is None else float(number)

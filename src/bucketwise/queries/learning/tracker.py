@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from copy import copy
 from math import inf, log
-from numbers import Integral
 from typing import Any, Unpack
 
 import numpy as np
@@ -20,9 +19,9 @@ from bucketwise.engine.planning.batches import GAP
 from bucketwise.errors import ImpossibleEvidence, QueryError
 from bucketwise.formats.cases.cells import CaseReader
 from bucketwise.formats.cases.columns import coded
-from bucketwise.models.dynamic import DynamicNetwork
+from bucketwise.models.dynamic import DynamicNetwork, checked_steps
 from bucketwise.models.evidence import Evidence
-from bucketwise.queries.learning.steps import Filter, check_followed, shared_states, step_settings
+from bucketwise.queries.learning.steps import Filter, check_columns, check_followed, shared_states, step_settings
 from bucketwise.queries.learning.tracking import require_dynamic
 from bucketwise.queries.marginals import Marginals
 
@@ -57,7 +56,7 @@ class Tracker:
         require_dynamic(dynamic)
         step_settings(dynamic, resolve_options(dynamic, options))
         self.dynamic, self.steps, self.log10 = dynamic, 0, 0.0
-        self._shared, self._ignored, self._options = shared_states(dynamic, evidence, ()), names_of(ignore), options
+        self._shared, self._ignored, self._options = shared_states(dynamic, evidence), names_of(ignore), options
         check_followed(dynamic, self._shared)
         self._variables = tuple(v for v, name in enumerate(dynamic.names) if name not in dynamic.terminal)
         self._filter = Filter(dynamic, self._variables)
@@ -94,9 +93,8 @@ class Tracker:
             ImpossibleEvidence: The tracker's own evidence cannot hold for that long.
             TooLarge: The variables that link one step to the next have too many states together.
         """
-        if not isinstance(steps, Integral) or isinstance(steps, bool) or steps < 1:
-            raise QueryError(f"the number of steps is a whole number from 1 up, not {steps!r}")
-        if (found := self._followed(copy(self._filter), self._next(self._shared, int(steps)))) is None:
+        steps = checked_steps(steps, QueryError)
+        if (found := self._followed(copy(self._filter), self._next(self._shared, steps))) is None:
             raise ImpossibleEvidence(f"the tracker's evidence cannot hold up to step {self.steps + steps - 1}")
         return found
 
@@ -109,7 +107,7 @@ class Tracker:
         if header not in self._readers:
             reader = CaseReader(self.dynamic, header)
             check_followed(self.dynamic, reader.variables)
-            shared_states(self.dynamic, {self.dynamic.names[v]: s for v, s in self._shared.items()}, reader.variables)
+            check_columns(self.dynamic, reader.variables, self._shared)
             self._readers = {header: reader} | (self._readers if len(self._readers) < MOST_READERS else {})
         reader = self._readers[header]
         states = reader.read_strictly(

@@ -1,6 +1,8 @@
 import csv
 import gzip
+import warnings
 
+import numpy as np
 import oracle
 import pytest
 
@@ -109,3 +111,15 @@ def test_samples_do_not_overwrite_an_input(cli, tmp_path):
     status, _, err = cli.run("sample", MODEL, "--evidence", str(path), "-o", str(path))
     assert (status, path.read_text()) == (2, "1 0 1")
     assert "overwrite" in err
+
+
+def test_a_sample_under_a_policy_graph_names_all_of_its_columns(cli, tmp_path):
+    reset = np.full((2, 2), 0.5)
+    moves, signals = [np.eye(2), reset, reset], [[[0.85, 0.15], [0.15, 0.85]], reset, reset]
+    tiger = bw.pomdp(moves, signals, [[-1, -100, 10], [-1, 10, -100]], 12)
+    with warnings.catch_warnings(action="ignore", category=bw.FormatWarning):
+        bw.save(tiger, path := tmp_path / "tiger.xdsl")
+    words = ["sample", path, "-n", 3, "--seed", 1]
+    header, *rows = csv.reader(cli.run(*words, "--format", "csv")[1].splitlines())
+    assert len(header) > len(tiger.names)  # the graph's nodes are variables too
+    assert cli.json(*words) == {"variables": header, "samples": rows}

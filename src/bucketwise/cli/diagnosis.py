@@ -135,7 +135,8 @@ def effects(request: Request) -> Reply:
 def sample(request: Request) -> Reply | None:
     from bucketwise.engine.options import resolve_options
     from bucketwise.formats.atomic import write_files
-    from bucketwise.queries.diagnosis.samples import csv_pieces, sample_batches
+    from bucketwise.queries.common import as_network
+    from bucketwise.queries.diagnosis.samples import csv_pieces, sample_batches, shown_numbers
     from bucketwise.queries.limits import PRINTED_CELL_BYTES, require_room
 
     args, model, asked = request.args, request.model, request.variables or None
@@ -143,13 +144,14 @@ def sample(request: Request) -> Reply | None:
         raise QueryError(f"-o writes CSV, to a file that ends in .csv or .csv.gz; got {args.output}")
     if args.output:
         request.spare_inputs(args.output, "-o")
-    batches = sample_batches(model, args.n, request.evidence, args.seed, asked, request.options)
+    model, evidence, options = as_network(model, request.evidence, request.options)
+    batches = sample_batches(model, args.n, evidence, args.seed, asked, options)
     if args.output:
         write_files({args.output: csv_pieces(batches)})
     elif args.format == "csv":
         sys.stdout.writelines(csv_pieces(batches))
     else:
-        names = asked or list(getattr(model, "shown", None) or model.names)
+        names = [model.names[number] for number in shown_numbers(model, asked)]
         size = args.n * len(names) * PRINTED_CELL_BYTES
         require_room(f"{args.n:,} samples, unless written as CSV,", size, resolve_options(model, request.options))
         rows = [row for batch in batches for row in batch.rows()]

@@ -173,3 +173,9 @@ def test_a_network_without_variables_has_the_empty_solution():
     assert bw.optimize(bw.CostNetwork([bw.Factor([], 4)])) == bw.Optimum(4, {})
     assert float(bw.probability(bw.sat_network(nothing), {"satisfied": True})) == 1
     assert not bw.satisfiable(nothing, bw.Clause([]))
+
+
+@pytest.mark.parametrize("name", ["smoking", "oil-wildcatter"])
+def test_counting_another_kind_of_model_names_the_query_to_try(name):
+    with pytest.raises(bw.QueryError, match=r"needs a constraint network.* Try "):
+        bw.count(bw.example(name))

@@ -107,6 +107,7 @@ def count(model: ConstraintNetwork, evidence: Evidence = None, **options: Unpack
     >>> count(example("map-colouring")), count(example("map-colouring"), {"SA": "red"}) == 6
     (Count(18), True)
     """
+    _require_constraints(model)
     settings, absent = resolve_options(model, options), 0
     if evidence is None and settings.order is None:
         model, absent = model.compacted or (model, 0)
@@ -248,6 +249,10 @@ def solutions_problem(model: ConstraintNetwork, evidence: Evidence = None) -> Pr
 
 def satisfiability_problem(model: ConstraintNetwork, evidence: Evidence = None) -> Problem:
     """Whether there is a solution."""
-    require(model, ConstraintNetwork, "a constraint network")
+    _require_constraints(model)
     findings = hard_findings(model, evidence, len(model.factor_graph.sizes), model.counted)
     return Problem(model.factor_graph, findings, Question(inner=MAX, has_bounds=False), model.names)
+
+
+def _require_constraints(model: object) -> None:
+    require(model, ConstraintNetwork, "a constraint network")

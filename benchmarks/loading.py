@@ -15,18 +15,14 @@ from pathlib import Path
 
 import numpy as np
 import pytoulbar2
-from harness import CORPUS, geometric_mean, isolated, table, target
+from harness import CORPUS, geometric_mean, isolated, table, target, timed
 
 import bucketwise as bw
 
 
 def best(function):
-    times = []
-    for _ in range(5):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    """Each time includes freeing the result."""
+    return min(timed(lambda: function() is None)[0] for _ in range(5))
 
 
 def toulbar2(path):

@@ -7,10 +7,9 @@ best of three.
 """
 
 import math
-import time
 
 import numpy as np
-from harness import table, target
+from harness import table, target, timed
 
 import bucketwise as bw
 
@@ -31,15 +30,13 @@ def network(diseases, findings, causes, order):
     return bw.BayesianNetwork(tables)
 
 
-def timed(size, order):
+def first_query(size, order):
     model = network(*size, order)
-    start = time.perf_counter()
-    answer = bw.probability(model, dict.fromkeys(model.names[size[0] :], "1")).log10
-    return time.perf_counter() - start, answer
+    return timed(lambda: bw.probability(model, dict.fromkeys(model.names[size[0] :], "1")).log10)
 
 
 def row(size):
-    (listed, found), (in_order, due) = (min(timed(size, order) for _ in range(3)) for order in (list, sorted))
+    (listed, found), (in_order, due) = (min(first_query(size, order) for _ in range(3)) for order in (list, sorted))
     assert math.isclose(found, due), size
     return [*size, listed, in_order, listed / in_order]
 

@@ -7,6 +7,7 @@ from decimal import MAX_EMAX, MIN_EMIN, Decimal, localcontext
 from fractions import Fraction
 
 import numpy as np
+import pytest
 from oracle import worlds
 from strategies import PALETTES, random_table
 
@@ -185,3 +186,7 @@ def certain_equivalent(tolerance):
 
 def decimal(fraction):
     return Decimal(fraction.numerator) / fraction.denominator
+
+
+def near(value):
+    return pytest.approx(float(value), abs=1e-9)

@@ -230,3 +230,9 @@ c p weight -2 2 0
 1 -2 3 0
 1 -3 0
 """
+
+
+def loaded(folder, name, text):
+    """The model in a new file that holds exactly this text, line ends included."""
+    (folder / name).write_bytes(text.encode())
+    return bw.load(folder / name)

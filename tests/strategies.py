@@ -180,3 +180,8 @@ def random_rule_tables(rng, given=(), most=7):
         variables.append(child)
     rng.shuffle(pairs)
     return [rule for rule, _ in pairs], [table for _, table in pairs]
+
+
+def uniform(*variables):
+    """The conditional table in which the last variable's states are equally likely."""
+    return bw.Factor(variables, np.full([each.size for each in variables], 1 / variables[-1].size))

@@ -1,16 +1,14 @@
+from functools import partial
+
 import pytest
-from sample_files import CNF
+from sample_files import CNF, loaded
 
 import bucketwise as bw
 
 
 @pytest.fixture
 def load(tmp_path):
-    def load(text):
-        (tmp_path / "a.cnf").write_bytes(text.encode())
-        return bw.load(tmp_path / "a.cnf")
-
-    return load
+    return partial(loaded, tmp_path, "a.cnf")
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,9 @@ import random
 
 import pytest
 from cost_files import CFN, TERSE, WCNF
+from sample_files import loaded
 
 import bucketwise as bw
-
-
-def loaded(tmp_path, name, text):
-    (tmp_path / name).write_text(text, encoding="utf-8")
-    return bw.load(tmp_path / name)
 
 
 def totals(model):

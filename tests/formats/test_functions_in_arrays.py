@@ -10,16 +10,12 @@ import tracemalloc
 import pytest
 from hypothesis import HealthCheck, given, settings
 from routes import ROUTES, SEARCH_ONLY, route
+from sample_files import loaded
 from strategies import randoms
 
 import bucketwise as bw
 
 with_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-
-
-def loaded(tmp_path, name, text):
-    (tmp_path / name).write_text(text)
-    return bw.load(tmp_path / name)
 
 
 def words(*numbers):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sample_files import loaded
 
 import bucketwise as bw
 
@@ -15,11 +16,6 @@ def conditional(*scope):
 
 
 NET = bw.BayesianNetwork([conditional(A), conditional(D, A, C, B), conditional(A, C), conditional(C, A, D)])
-
-
-def loaded(tmp_path, name, text):
-    (tmp_path / name).write_bytes(text.encode())
-    return bw.load(tmp_path / name)
 
 
 def joint(model):

@@ -1,19 +1,16 @@
 import itertools
 import math
+from functools import partial
 
 import pytest
-from sample_files import WCSP
+from sample_files import WCSP, loaded
 
 import bucketwise as bw
 
 
 @pytest.fixture
 def load(tmp_path):
-    def load(text):
-        (tmp_path / "a.wcsp").write_bytes(text.encode())
-        return bw.load(tmp_path / "a.wcsp")
-
-    return load
+    return partial(loaded, tmp_path, "a.wcsp")
 
 
 def costs(model):

@@ -2,19 +2,15 @@ import pickle
 import random
 from itertools import combinations
 
-import numpy as np
 import pytest
 from graphs import eliminate, random_case
+from strategies import uniform
 
 import bucketwise as bw
 
 
 def unordered(edges):
     return set(map(frozenset, edges))
-
-
-def uniform(*variables):
-    return bw.Factor(variables, np.full([each.size for each in variables], 1 / variables[-1].size))
 
 
 def test_the_moral_graph_marries_parents():

@@ -4,6 +4,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from graphs import grid, optimum, random_case, random_tree
+from strategies import uniform
 
 import bucketwise as bw
 
@@ -19,10 +20,6 @@ def network_of(case):
 
 def graph_of(case):
     return bw.Graph(case.scopes, range(len(case.sizes)))
-
-
-def uniform(*variables):
-    return bw.Factor(variables, np.full([each.size for each in variables], 1 / variables[-1].size))
 
 
 def test_the_two_orderings_of_the_textbook():

@@ -6,7 +6,7 @@ from fractions import Fraction
 import decision_oracle as oracle
 import numpy as np
 import pytest
-from decision_oracle import random_diagram, random_findings
+from decision_oracle import near, random_diagram, random_findings
 from hypothesis import assume, given, settings
 from strategies import random_table, randoms
 
@@ -14,10 +14,6 @@ import bucketwise as bw
 from bucketwise.algebra.factors import Factor
 from bucketwise.engine.parameters import Parameters
 from bucketwise.queries.decisions.buckets import diagram_buckets
-
-
-def near(value):
-    return pytest.approx(float(value), abs=1e-9)
 
 
 def open_causes(diagram, evidence, name):

@@ -6,6 +6,7 @@ import math
 import decision_oracle as oracle
 import numpy as np
 import pytest
+from decision_oracle import near
 from hypothesis import given, settings
 from strategies import randoms
 
@@ -14,10 +15,6 @@ from bucketwise.decisions.limited import _least_first
 from bucketwise.queries.decisions.asking import build_problem
 
 PIGS, OIL = bw.example("pig-farm"), bw.example("oil-wildcatter")
-
-
-def near(value):
-    return pytest.approx(float(value), abs=1e-9)
 
 
 def test_the_pig_farm_has_its_published_values_and_policies():

@@ -343,7 +343,7 @@ class Factor(Tabular):
 
 
 def real(values: Any) -> Table:
-    """An array of the values. NumPy would drop an imaginary part in making floats of them."""
+    """The values as an array. Refuses complex numbers, whose imaginary parts NumPy would silently drop."""
     table = np.asarray(values)
     if table.dtype.kind == "c" and table.imag.any():
         raise ModelError("it holds a complex number, where only real ones have a meaning")

@@ -125,7 +125,7 @@ def _order(variables: Sequence[Variable], keys: Sequence[Coded]) -> NDArray[np.i
 
 
 def _states(variable: Variable, column: Coded) -> NDArray[np.int32]:
-    """A level of an index may list labels that no entry has."""
+    """The state of each key. Only labels in use are looked up, since a pandas index can list others too."""
     is_used, states = np.zeros(len(column.values), bool), np.zeros(len(column.values), np.int32)
     is_used[column.codes] = True
     try:

@@ -115,7 +115,7 @@ def labels_of(variable: Variable) -> list[Label]:
 
 
 def identity(result: Hashable) -> Hashable:
-    """What tells results apart. Two variables may have one label for different values."""
+    """A dictionary key for a fold's result. Equal labels get different keys where they stand for different values."""
     if isinstance(result, tuple | frozenset):
         return type(result), (tuple if isinstance(result, tuple) else frozenset)(map(identity, result))
     return (Label, str(result), result.meaning) if isinstance(result, Label) else result

@@ -110,7 +110,7 @@ def unused(name: str, taken: Container[object]) -> str:
 
 
 def told_apart(names: Iterable[str]) -> list[str]:
-    """The names, each made `unused` by those before it."""
+    """The names, with underscores added to any that repeats an earlier one."""
     found: dict[str, None] = {}
     for name in names:
         found[unused(name, found)] = None

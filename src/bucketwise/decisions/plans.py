@@ -20,7 +20,7 @@ from bucketwise.models.factor_graph import Scope
 
 
 class _OfProcess(Solution):
-    """All but its value is worked out when it is first asked for, since that takes the whole problem."""
+    """A process's solution. Only the value is known at once, since the policies need the whole unrolled problem."""
 
     process: MarkovProcess
     _problem: Callable[[], DecisionProblem]
@@ -47,7 +47,7 @@ class _OfProcess(Solution):
 
 
 class ValueTables(_OfProcess):
-    """That of a process whose state is known. `tables` has the value of each option and state, by step."""
+    """The solution of a process whose state is known. `tables` has the value of each option and state, by step."""
 
     tables: Sequence[Table]
 
@@ -65,7 +65,7 @@ class ValueTables(_OfProcess):
 
 
 class Planned(_OfProcess):
-    """That of a process with hidden states. `layers` has the plans of each step, and then an end."""
+    """The solution of a process with hidden states. `layers` has the plans of each step, and then `beliefs.END`."""
 
     layers: Sequence[Layer]
     found, is_graph = None, True
@@ -104,7 +104,7 @@ class Planned(_OfProcess):
         return self._options(1, (*self.cuts[1].decision, *self.outcome_scope(0)), values)
 
     def _values(self, number: int, own: Beliefs) -> Table:
-        """By option and belief."""
+        """The value of each option at each belief, given the plans of the next step."""
         step, later = self.process.steps[number], self.layers[number + 1]
         successors = beliefs.best_successors(step, beliefs.expanded(step, own), later)
         totals = np.einsum("obh,bh->ob", beliefs.option_vectors(step, own.known, successors, later), own.hidden)

@@ -72,6 +72,7 @@ class DecisionProblem:
     utilities_after: Scope = ()  # for each utility of a process, the last decision before its step, or -1
 
     def itself(self) -> DecisionProblem:
+        """For callers that take a function which makes the problem. Unlike a lambda, this one pickles."""
         return self
 
     @property
@@ -169,7 +170,7 @@ class DecisionProblem:
         return self.at_findings(self.sources[number], number)
 
     def at_findings(self, table: Table, number: int) -> Table:
-        """The same for another array in the place of that table."""
+        """Index an array that is shaped like table `number` at the states of the assigned variables."""
         states, assigned = self.findings.states, self.assigned
         place = (states.get(v, 0) if v in assigned else slice(None) for v in self.source_scopes[number])
         return table[(*place, ...)]

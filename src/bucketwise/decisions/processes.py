@@ -31,7 +31,8 @@ OTHER_OPTIONS = 0.1  # the weight of a belief that follows an option which neith
 
 
 class SharedProcess(Shared[Solution, Solution]):
-    """
+    """What the solvers of a Markov process share.
+
     Attributes:
         problem: Gives the whole problem, which a long process makes only when its policies are wanted.
         exact: The layers of the last steps, last first, each with a best plan for every belief.
@@ -43,7 +44,7 @@ class SharedProcess(Shared[Solution, Solution]):
 
     @property
     def unsolved(self) -> int:
-        """How many steps come before those layers."""
+        """How many steps come before the `exact` layers."""
         return len(self.process.steps) + 1 - len(self.exact)
 
     def planned(self, layers: Sequence[Layer]) -> Planned:

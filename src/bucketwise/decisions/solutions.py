@@ -66,7 +66,7 @@ def solved(
 
 
 def may_be_process(problem: DecisionProblem, settings: Settings) -> bool:
-    """An `order` asks for elimination, and only that takes a risk tolerance or limited memory."""
+    """Whether the solvers for processes may be used. An `order`, a risk tolerance or a LIMID needs elimination."""
     is_free = settings.order is None and settings.parameters.search
     return is_free and len(problem.decisions) > 1 and problem.arcs is None and not problem.multiplied
 

@@ -37,11 +37,12 @@ StrategyBracket: TypeAlias = Bracket[Any]  # with an `Incumbent`, or for a Marko
 
 
 class SharedDiagram(Shared[Incumbent, Solution]):
-    """
+    """What the solvers of an influence diagram share.
+
     Attributes:
         groups: Of decisions that rely on each other. There are none where one backward pass solves the problem.
         entries: Of the largest mini-buckets so far.
-        suggested: The policies that those give.
+        suggested: The policies that the latest pass of mini-buckets gave.
         searched: The best policies that the search has found, for some or all of the decisions.
     """
 

@@ -74,7 +74,7 @@ def is_sparse(shape: Sequence[int], tuples: int) -> bool:
 
 
 def compact(shape: Sequence[int], rows: Table, entries: Table, default: Any) -> Compact:
-    """What `listed` holds."""
+    """The numbers of a `listed` table: an array, or the moves of an automaton if those are much smaller."""
     dense = math.prod(shape) if len(shape) <= MAX_AXES else math.inf
     if is_sparse(shape, len(rows)):
         if len(rows) == 1 and len(shape) > MOST_TABULATED:

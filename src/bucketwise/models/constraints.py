@@ -288,7 +288,7 @@ class ConstraintNetwork(ArrayBacked):
 
     @cached_property
     def compacted(self) -> tuple[ConstraintNetwork, int] | None:
-        """If nothing mentions most of a formula's variables: it without those, and how many of them are shown."""
+        """The formula without its unused variables, and how many of those were counted. None unless most are unused."""
         if self._clauses is None:
             return None
         literals, is_used = self._clauses.items, np.zeros(len(self.sizes) + 1, bool)

@@ -164,11 +164,11 @@ class DynamicDiagram(Dynamic):
 
     @cached_property
     def _whole(self) -> InfluenceDiagram:
-        """What queries are asked of."""
+        """The unrolled diagram that queries use in place of this one. Its results name this one's nodes."""
         return InfluenceDiagram._of_process(self._process(None)._replace(dynamic=self), self.name)
 
     def origin(self, name: str) -> tuple[str, int]:
-        """The node that one of the unrolled diagram is a copy of, and its step. That of a static one is 0."""
+        """The name and the step behind an unrolled name: ('Wear', 2) for Wear@2. A static node has the step 0."""
         own, _, step = name.rpartition("@")
         return (name, 0) if name in self.static else (own, int(step))
 
@@ -286,7 +286,7 @@ class DynamicDiagram(Dynamic):
 
 
 def _in_first_step(term: Utility, present: set[str]) -> Utility:
-    """A utility with a lagged parent is 0 there."""
+    """The utility as it counts in the first step. One with a lagged parent is 0 there."""
     scope = [variable for variable in term.factor.variables if not split_lag(variable.name, present)[1]]
     if len(scope) == len(term.factor.variables):
         return term

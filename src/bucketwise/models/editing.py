@@ -128,7 +128,7 @@ class Directed(Arcs):
         return model.with_notes(replace(model.notes, nodes={**nodes, **stale})) if stale else model
 
     def _with_other_parents(self, tables: Mapping[str, Factor]) -> Self | None:
-        """The edit without checking the other tables again, or None where it needs that."""
+        """The model with these tables, made without validating its others again. None if a full rebuild is needed."""
         return None
 
     def _parent_variables(self, name: str) -> tuple[Variable, ...]:

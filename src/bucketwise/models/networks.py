@@ -91,7 +91,7 @@ class MarkovNetwork(ArrayBacked):
         return MarkovNetwork(kept, self.variables, self.name).with_annotations_of(self)
 
     def markov_blanket(self, variable: Name) -> tuple[str, ...]:
-        """The variables that share a table with this one, in the model's order. Given those, no other matters to it."""
+        """The variables that share a table with this one, in the model's order. They separate it from all others."""
         name = self.variable(variable).name
         return in_order(self, self._neighbours[name] - {name})
 

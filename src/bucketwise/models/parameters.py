@@ -165,7 +165,7 @@ def by_parameters(model: BayesianNetwork, by_tables: Table) -> Table:
 
 
 def by_blocks(factor: Factor, graph: FactorGraph, number: int, by_tables: Sequence[Table]) -> list[Table]:
-    """The same for one factor, which is the graph's function `number`: a flat array for each of its blocks."""
+    """`by_parameters` for one factor, which is the graph's function `number`: a flat array for each of its blocks."""
     if not is_split(factor):
         return [by_tables[number].ravel()]
     if not isinstance(factor, NoisyMax):

@@ -30,7 +30,11 @@ PART_CHARACTERS, CELL_CHARACTERS = 1 << 22, 4  # the most that are read at a tim
 
 
 class TextCases:
-    """The cases in a text. `read` gives that many characters and the rest of their line. The counts grow meanwhile."""
+    """The cases in a CSV text, read a part at a time.
+
+    `read(n)` gives the next n characters and the rest of their last line. Counters such as `empty_rows` grow as the
+    parts are read.
+    """
 
     def __init__(self, path: str, read: Callable[[int], str], model: Model, close: Callable[[], None]) -> None:
         self._read, self.close = read, close

@@ -18,7 +18,7 @@ from bucketwise.formats.cases.columns import named_column, run_together
 from bucketwise.formats.source import shown
 
 NETICA, HUGIN = "numcases", "#"
-AMBIGUOUS = ("count", "freq")  # as pandas and R name the counts of a table, but also what a case may hold
+AMBIGUOUS = ("count", "freq")  # pandas and R give these names to counts of cases, but they may be ordinary data
 
 
 class Weights:

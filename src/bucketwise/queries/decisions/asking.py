@@ -104,7 +104,7 @@ def _without_evidence(diagram: InfluenceDiagram) -> DecisionProblem:
 
 
 def _shaped(model: FactorGraph, utilities: Sequence[Scope]) -> FactorGraph:
-    """With one shape for each rule's chain, which all stages share."""
+    """The model with the links of each rule chained in one order, which all stages then share."""
     if not model.rules:
         return model
     every = [*model.scopes, *utilities]

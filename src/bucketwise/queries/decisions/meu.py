@@ -191,7 +191,7 @@ def _interval(diagram: InfluenceDiagram, settings: Settings, bracket: Any) -> An
 
 
 def later(settings: Settings) -> Settings:
-    """For what a result works out when it is asked: the limits alone, since a client or a function may not pickle."""
+    """The settings that a result keeps for its lazy parts: only the limits, as clients and callbacks may not pickle."""
     if settings.order is None and settings.client is None and not settings.progress:
         return settings
     return replace(settings, order=None, progress=False, client=None, workers=1)

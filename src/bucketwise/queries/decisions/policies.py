@@ -155,7 +155,7 @@ class Policy(Tabular):
         return Listing(self.observes, self.row_count, (row._asdict() for row in self.rows()))
 
     def to_dict(self) -> dict[Any, Any]:
-        """As `save_policies` writes it in JSON, with every row."""
+        """The policy in plain types, with every row, as `save_policies` writes it in JSON."""
         observes, count, rules, _ = self.listing()
         return {"observes": list(observes), "row_count": count, "rows": plain(rules)}
 

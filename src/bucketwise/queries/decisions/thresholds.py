@@ -104,7 +104,7 @@ class Thresholds:
     reached: Table  # the rows of that policy that can occur
     _shifted: list[Thresholds] = field(default_factory=list, init=False)  # `_without_fixed_parts`, once it is known
     _leads: list[float] = field(default_factory=list, init=False)  # likewise `_own_lead`
-    # A plan goes when its model's structure does. These keep those of the problems that are made again and again.
+    # Plans are cached only while their structure is alive, so this holds the structures of the problems that recur.
     _structures: set[object] = field(default_factory=set, init=False)
 
     def best_at(self, parameter: Parameter, value: float, settings: Settings) -> Point:
@@ -211,7 +211,7 @@ class Thresholds:
         return self._shifted[0] if self._shifted else self
 
     def _first_change(self, parameter: Parameter, end: float, settings: Settings) -> tuple[float, str] | None:
-        """It ends whatever rounding does, since it only moves outwards and takes up each line once."""
+        """`first_change` for a linear parameter. Rounding cannot make it loop, since it takes each line only once."""
 
         def leads(utility: float, value: float, line: Line) -> bool:
             weight = parameter.weight(value)

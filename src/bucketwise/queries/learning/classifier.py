@@ -109,7 +109,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return cases.set_axis(names, axis=1)
 
     def _names_in_order(self, count: int) -> list[str]:
-        """scikit-learn's own are x0, x1 and so on."""
+        """The variables that unnamed columns stand for: x0, x1 and so on as in scikit-learn, or else the model's."""
         numbered = [f"x{number}" for number in range(count)]
         if self.model is None:
             return numbered

@@ -327,7 +327,7 @@ def _tables(model: BayesianNetwork | DynamicNetwork) -> Sequence[Factor]:
 def _climbed(
     model: Fitted, sample: Independent | Sequential, fixed: set[int], method: Method, settings: Settings
 ) -> Fit[Fitted]:
-    """Rounds of EM. Where the cases are complete, the first one counts and is the last."""
+    """Run rounds of EM. With complete cases, one round of counting gives the answer."""
     start = {
         number: table
         for number, (table, scope) in enumerate(zip(sample.tables, sample.scopes, strict=True))

@@ -52,7 +52,7 @@ class Imputer:
         self.settings, self.positions = self.query.settings, list(reader.used)  # of the columns to read
 
     def fills(self, parts: Iterable[tuple[Carried, Part]]) -> Iterator[tuple[Carried, Fills]]:
-        """What comes with a part is handed back with its fills."""
+        """The fills of each part, paired with the item that the caller passed along with it."""
         for carried, part in parts:
             states = self.reader.read_strictly(*part)
             gaps = states == GAP

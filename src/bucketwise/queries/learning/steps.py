@@ -216,7 +216,7 @@ class Recording:
 def recorded(
     dynamic: DynamicNetwork, variables: Iterable[int], parts: Iterable[tuple[Carried, Stretch]], settings: Settings
 ) -> Iterator[tuple[Recording, Iterable[tuple[Carried, int]]]]:
-    """Read all parts. What comes with each waits, with the number of its rows."""
+    """Record the steps of all parts. Also yields what came with each part, paired with its number of rows."""
     with spool(held := settings.parameters.spooled_bytes) as waiting, spool(held) as stretches:
         recording = Recording(dynamic, variables, stretches, settings.parameters.stretch_rows)
         for carried, stretch in parts:

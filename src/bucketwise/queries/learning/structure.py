@@ -28,7 +28,7 @@ BINS = 8
 
 
 def parents_by(arcs: Arcs) -> dict[str, list[str]]:
-    """The variables come in the order in which they are first named."""
+    """The parents of each variable. The variables come in the order in which the arcs first name them."""
     if hasattr(arcs, "items"):
         raise ModelError("arcs are a list of pairs (parent, child), not a mapping")
     parents: dict[str, list[str]] = {}
@@ -50,7 +50,7 @@ def parents_by(arcs: Arcs) -> dict[str, list[str]]:
 def network_over(
     arcs: Arcs, cases: object, bins: int, weights: object, ignore: Sequence[str], known: Sequence[Variable] = ()
 ) -> BayesianNetwork:
-    """Its tables are uniform. The `known` variables keep their states."""
+    """A network with these arcs and uniform tables. States come from the cases, except for the `known` variables."""
     require_whole("bins", bins, 2)
     parents = parents_by(arcs)
     named = BayesianNetwork([Factor(Variable(name, ["\0"]), [1]) for name in parents])

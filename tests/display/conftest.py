@@ -19,16 +19,16 @@ def hepar():
 
 @pytest.fixture
 def serving():
-    """Starts an explorer for a model on a free loopback port, and gives the port."""
+    """Starts an explorer for a model on a free loopback port, and gives the port. Its token is "secret"."""
     uvicorn = pytest.importorskip("uvicorn")
     from bucketwise.display.explorer.explorer import Explorer
-    from bucketwise.display.explorer.server import application
+    from bucketwise.display.explorer.server import Access, application
 
     running = []
 
     def start(model, filename=None, **options):
         explorer = Explorer.of(model, filename or model.name, options)
-        server = uvicorn.Server(uvicorn.Config(application(explorer), log_config=None))
+        server = uvicorn.Server(uvicorn.Config(application(explorer, Access("secret", "once")), log_config=None))
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         running.append((server, threading.Thread(target=server.run, args=([listener],))))

@@ -8,6 +8,7 @@ import pytest
 from strategies import grid
 
 import bucketwise as bw
+from bucketwise.display.pictures.numbers import amount, percent
 
 playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
 expect = playwright.expect
@@ -41,7 +42,7 @@ def visit(browser, serving):
 
     def opened(model, ending="", **options):
         own.append(f"http://127.0.0.1:{serving(model, **options)}/")
-        page.goto(own[-1] + ending)
+        page.goto(f"{own[-1]}?token=secret{ending}")
         page.wait_for_selector("#tests > *")
         return page
 
@@ -71,9 +72,7 @@ def apply(page, mode, number):
 
 def expect_bars(page, model, seen):
     found = bw.marginals(model, seen)
-    texts = [f"{p:.0%}" if p in (0, 1) else f"{p:.1%}" for p in found.to_numpy()]
-    texts = [{"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text) for text in texts]
-    expect(page.locator(".card .percent")).to_have_text(texts)
+    expect(page.locator(".card .percent")).to_have_text(list(map(percent, found.to_numpy().tolist())))
     expect(page.locator("#probability")).to_have_text(f"P(e) = {found.probability:.4g}")
 
 
@@ -83,7 +82,7 @@ def test_a_click_updates_every_answer_and_the_address_keeps_the_evidence(visit):
     state(page, "Smoking", 0).click()
     state(page, "Dyspnoea", 1).click()
     expect_bars(page, SMOKING, seen)
-    assert page.url.endswith("/?target=Cancer#Smoking=no&Dyspnoea=yes")
+    assert page.url.endswith("/?token=secret&target=Cancer#Smoking=no&Dyspnoea=yes")
 
     page.reload()
     expect_bars(page, SMOKING, seen)
@@ -324,3 +323,188 @@ def test_a_real_models_table_is_changed_and_downloaded(visit, hepar, tmp_path):
     )
     page.get_by_label("Restore the table of").click()
     expect_bars(page, hepar, {})
+
+
+def test_a_table_with_many_parents_shows_its_probabilities(visit, hepar):
+    page = visit(hepar)
+    select(page, "GGTP")
+    first_row = page.locator("#node-table tbody tr").first
+    expect(first_row.locator("input")).to_have_count(4)
+    for cell in first_row.locator("td").all():
+        expect(cell).to_be_in_viewport(ratio=0.95)
+    shown = [float(each.input_value()) for each in first_row.locator("input").all()]
+    assert shown == pytest.approx(hepar.table("ggtp").values.reshape(-1, 4)[0], abs=1e-6)
+
+
+def test_a_table_wider_than_the_window_opens_on_its_probabilities(visit):
+    causes, effect = [bw.Variable(f"Cause{n}", ["not observed", "seen"]) for n in range(12)], bw.Variable("Effect", 2)
+    tables = [*(bw.Factor(each, [0.5, 0.5]) for each in causes), bw.Factor([*causes, effect], [0.3, 0.7] * 2**12)]
+    page = visit(bw.BayesianNetwork(tables))
+    select(page, "Effect")
+    expect(page.locator("#node-table input").nth(1)).to_be_in_viewport(ratio=0.95)
+
+
+def test_only_marked_faults_are_listed(visit):
+    page = visit(SMOKING)
+    expect(page.locator("#fault-section")).to_be_hidden()
+    expect(page.locator(".card.fault")).to_have_count(0)
+    page = visit(SMOKING.with_annotations({"Cancer": {"role": "fault"}}))
+    expect(page.locator("#faults li")).to_have_text([f"Canceryes{bw.posterior(SMOKING, 'Cancer')['yes']:.1%}"])
+
+
+def test_rare_events_can_be_read_and_compared(visit):
+    chances = {"A": 0.0005, "B": 1e-4, "C": 3.51e-8, "D": 0.00994, "E": 9.99e-5, "F": 1e-12}
+    model = bw.BayesianNetwork([bw.Factor(bw.Variable(name, 2), [1 - p, p]) for name, p in chances.items()])
+    page = visit(model, "#like:C=1,100&pin:=")
+    expect(page.locator("#comparison")).to_contain_text("Only now: C")
+    page.click("#clear")
+    expect(page.locator(".state:last-child .percent")).to_have_text(
+        ["0.05%", "0.01%", "3.5e-8", "0.99%", "0.01%", "1e-12"]
+    )
+    expect(state(page, "A", 0).locator(".percent")).to_have_text("99.95%")
+    expect_bars(page, model, {})
+    page.goto(page.url + "&table:C=0:0.999999,0.000001")
+    expect(page.locator("#comparison li")).to_have_text(["C13.5e-8 →1e-6"])
+
+
+def test_cards_show_their_bars_wherever_there_is_room(visit):
+    page = visit(grid(5, 5))
+    expect(page.locator(".card .percent").first).to_be_visible()
+    page.click("#zoom-out", click_count=3)
+    expect(page.locator(".card .percent").first).to_be_hidden()
+    expect(page.locator(".card .state").first).to_be_visible()
+
+
+# The cards, other than its two ends, that each arc runs behind.
+BEHIND = """(curves) => curves.flatMap((curve) => {
+  const [length, matrix] = [curve.getTotalLength(), curve.getScreenCTM()];
+  const points = Array.from({ length: 60 }, (_, at) => curve.getPointAtLength(length * (0.1 + at / 75)));
+  const inside = ({ x, y }, box) => x > box.left + 2 && x < box.right - 2 && y > box.top + 2 && y < box.bottom - 2;
+  return [...document.querySelectorAll(".card")]
+    .filter((card) => points.some((point) => inside(point.matrixTransform(matrix), card.getBoundingClientRect())))
+    .map((card) => card.ariaLabel);
+})"""
+
+
+@pytest.mark.filterwarnings("ignore::bucketwise.FormatWarning")
+@pytest.mark.parametrize("name", ["smoking", "used-car", "circuit", "in a row", "fault tree"])
+def test_no_arc_runs_behind_a_card_of_a_saved_model(visit, tmp_path, name):
+    events, top = [bw.Variable(f"Fan{n}", ["no", "yes"]) for n in range(30)], bw.Variable("Stop", ["no", "yes"])
+    built = {
+        "in a row": SMOKING.with_annotations({n: {"position": (99 * at, 0)} for at, n in enumerate(SMOKING.names)}),
+        "fault tree": bw.BayesianNetwork(
+            [*(bw.Factor(each, [0.9, 0.1]) for each in events), bw.at_least(top, events, 3)]
+        ),
+    }
+    bw.save(built.get(name) or bw.example(name), tmp_path / "saved.xdsl")
+    page = visit(bw.load(tmp_path / "saved.xdsl"))
+    assert page.locator("#arcs .curve").evaluate_all(BEHIND) == []
+    for each in page.locator(".card").all():
+        expect(each).to_be_in_viewport(ratio=0.99)
+
+
+def test_a_diagram_shows_its_information_its_risk_and_its_tornado(visit):
+    page = visit(bw.example("oil-wildcatter"))
+    expect(page.locator("#information li")).to_have_text(["Oilbefore Test32.5"])
+    expect(page.locator("#risk li")).to_have_text(["-8020.0%", "-1041.0%", "4021.0%", "19018.0%"])
+    expect(page.locator("#risk")).to_contain_text("Chance of a loss: 61.0%")
+    # The bar ends at 0.45, and the decision changes at 27/59.
+    expect(page.locator("#tornado li").first).to_have_text("P(Oil=dry)16.4529Choose Test=no below 0.4576.")
+    state(page, "Test", 0).click()
+    expect(page.locator("#risk li")).to_have_text(["-7050.0%", "5030.0%", "20020.0%"])
+    state(page, "Result", 0).click()
+    expect(page.locator("#analysis")).to_be_hidden()
+
+
+def cohort(steps):
+    health, care = bw.Variable("Health", ["well", "ill"]), bw.Variable("Care", ["usual", "drug"])
+    return bw.DynamicDiagram(
+        [bw.Factor(health, [1, 0])],
+        [bw.Factor([care, bw.lagged(health), health], [0.86, 0.14, 0, 1, 0.9, 0.1, 0, 1])],
+        {care: []},
+        {
+            "Benefit": bw.Factor([health], [270_001, 180_003]),
+            "Onset": bw.Factor([bw.lagged(health), health], [0, -5000, 0, 0]),
+        },
+        static=[care],
+        steps=steps,
+    )
+
+
+def test_money_reads_the_same_everywhere_and_a_process_shares_its_utility(visit):
+    page, value = visit(cohort(8)), bw.meu(cohort(8)).value
+    assert amount(value) == f"{round(value):,}"
+    for place in (page.locator("#meu"), card(page, "Care").locator(".winner")):
+        expect(place).to_have_text(amount(value))
+    # The first year's benefit does not depend on the decision.
+    expect(page.locator("#policies td").last).to_have_text(amount(value - 270_001))
+    expect(card(page, "Onset").locator("p")).to_have_text("expected")
+    page.click("#later")
+    expect(card(page, "Onset").locator("p")).to_have_text("expected-500")
+    select_at(page, "Benefit", 1)
+    page.get_by_label("utility given ill").fill("180004")
+    press(page, "Enter")
+    changed = cohort(8).with_utility("Benefit", bw.Factor(cohort(8).variable("Health"), [270_001, 180_004]))
+    expect(page.locator("#meu")).to_have_text(amount(bw.meu(changed).value))
+
+
+def select_at(page, title, step):
+    card(page, title).locator(".heading").click()
+    expect(page.locator("#node-title")).to_have_text(f"{title}@{step}")
+
+
+RAIN, UMBRELLA = bw.Variable("Rain", ["no", "yes"]), bw.Variable("Umbrella", ["no", "yes"])
+
+
+def weather(stays_dry=0.7):
+    first = [bw.Factor(RAIN, [0.5, 0.5]), bw.Factor([RAIN, UMBRELLA], [0.8, 0.2, 0.1, 0.9])]
+    later = bw.Factor([bw.lagged(RAIN), RAIN], [stays_dry, round(1 - stays_dry, 9), 0.3, 0.7])
+    return bw.DynamicNetwork(first, [later], steps=6)
+
+
+def expect_course(page, model, seen):
+    """The chart's last band is the probability of the last state, at each step."""
+    found = bw.marginals(model.unroll(), seen)
+    expect(page.locator("#probability")).to_have_text(f"P(e) = {found.probability:.4g}")
+    corners = card(page, "Rain").locator(".band").last.get_attribute("d").strip("MZ").split()
+    heights = [1 - float(corner.split(",")[1]) for corner in corners[:12:2]]
+    assert heights == pytest.approx([found[f"Rain@{step}"]["yes"] for step in range(6)])
+
+
+def test_a_dynamic_network_shows_one_step_and_takes_findings_at_any(visit):
+    page = visit(weather())
+    expect(page.locator(".card .title")).to_have_text(["Rain", "Umbrella"])
+    expect(page.locator("#arcs .temporal")).to_have_text(["t\N{MINUS SIGN}1"])
+    expect(page.locator("#fault-section")).to_be_hidden()
+    state(page, "Umbrella", 1).click()
+    page.click("#later")
+    expect(state(page, "Umbrella", 1)).to_have_attribute("aria-pressed", "false")
+    state(page, "Umbrella", 1).click()
+    # Russell and Norvig's figure for two days with an umbrella.
+    expect(state(page, "Rain", 1).locator(".percent")).to_have_text("88.3%")
+    page.reload()
+    assert page.url.endswith("&step=1#Umbrella@0=yes&Umbrella@1=yes")
+    expect_course(page, weather(), {"Umbrella@0": "yes", "Umbrella@1": "yes"})
+    chart = card(page, "Rain").locator(".course")
+    chart.click(position={"x": 0.42 * chart.bounding_box()["width"], "y": 20})
+    expect(page.locator("#step-number")).to_have_text("2")
+    expect(state(page, "Rain", 1).locator(".percent")).to_have_text("65.3%")
+    page.fill("#find", "Rain@5")
+    press(page, "Enter")
+    expect(page.locator("#step-number")).to_have_text("5")
+
+
+def test_an_edit_of_a_dynamic_network_changes_every_step_and_downloads_as_one(visit, tmp_path):
+    page = visit(weather(), "#Umbrella@5=yes", filename="weather.xdsl")
+    select_at(page, "Rain", 0)
+    expect(page.locator("#table-choice option")).to_have_text(["Step 0", "Every step from 1 on"])
+    page.click("#later")
+    expect(page.locator("#node-table .given")).to_have_text("Rain (t\N{MINUS SIGN}1)")
+    page.get_by_label("no given no").fill("0.95")
+    press(page, "Enter")
+    page.reload()
+    expect_course(page, weather(0.95), {"Umbrella@5": "yes"})
+    with page.expect_download() as download:
+        page.click("#download")
+    download.value.save_as(path := tmp_path / download.value.suggested_filename)
+    assert (path.name, bw.load(path)) == ("weather.xdsl", weather(0.95))

@@ -113,6 +113,15 @@ def test_a_tornados_ends_are_the_posteriors_of_the_moved_models():
     assert [line for line in shown if line.endswith(")") and line.startswith("P(")] == [s.label for s in swings[:12]]
 
 
+def test_a_diagrams_tornado_writes_money_out_and_names_the_threshold_not_the_bars_end():
+    oil = bw.example("oil-wildcatter")
+    for name in ("TestCost", "Payoff"):
+        oil = oil.with_utility(name, oil.utilities[name] * 10_000)
+    shown = words(bw.draw(bw.sensitivity(oil)))
+    assert {"1,800,000 to 2,200,000", "0.45 to 0.55", f"Test=no below {27 / 59:.4f}"} <= set(shown)
+    assert not any("e+" in line for line in shown)
+
+
 def test_a_tornado_of_a_certain_target_says_so():
     assert "No entry moves this posterior." in words(bw.draw(SMOKING, SEEN, target={"Smoking": "no"}))
 

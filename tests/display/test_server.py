@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -15,15 +16,17 @@ from strategies import grid, randoms
 
 import bucketwise as bw
 from bucketwise.display.explorer import answers, cases, editing
+from bucketwise.display.explorer.description import description
 from bucketwise.display.explorer.explorer import Explorer, Overtaken
+from bucketwise.display.explorer.tables import rows_of, tables_of
 
 SMOKING = bw.example("smoking")
 JSON = {"Content-Type": "application/json"}
 
 
-def fetch(port, path, body=None, headers=None):
+def fetch(port, path, body=None, headers=None, query="token=secret"):
     with closing(HTTPConnection("127.0.0.1", port, timeout=20)) as connection:
-        connection.request("GET" if body is None else "POST", path, body, headers or {})
+        connection.request("GET" if body is None else "POST", f"{path}?{query}", body, headers or {})
         response = connection.getresponse()
         return response.status, response.read(), response.headers
 
@@ -36,7 +39,11 @@ def test_the_command_listens_on_loopback_and_stops_on_an_interrupt():
         try:
             address = urlsplit(process.stdout.readline().strip())
             assert (address.hostname, address.fragment) == ("127.0.0.1", "do:Cancer=yes&Smoking=no&XRay=yes")
-            nodes = {node["name"]: node for node in json.loads(fetch(address.port, "/model")[1])["nodes"]}
+            nodes = {
+                node["name"]: node
+                for node in json.loads(fetch(address.port, "/model", query=address.query)[1])["nodes"]
+            }
+            assert re.fullmatch("token=[0-9a-f]{48}", address.query)
             assert (nodes["Bronchitis"]["faults"], nodes["Smoking"]["faults"], nodes["XRay"]["cost"]) == ([1], None, 3)
             if sys.platform == "win32":
                 pytest.skip("Windows cannot send Ctrl-C to one process alone; the rest has passed")
@@ -45,6 +52,25 @@ def test_the_command_listens_on_loopback_and_stops_on_an_interrupt():
         finally:
             process.kill()
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("query", ["", "token=", "token=secre", "token=%C3%A9", "token=once", "ticket=secret"])
+def test_nothing_about_the_model_is_served_without_the_token(serving, query):
+    port = serving(SMOKING)
+    from bucketwise.display.explorer import server
+
+    questions = [(f"/{answer.__name__}", "{}") for answer in (*server.URGENT, *server.PATIENT)]
+    for path, body in [("/", None), ("/model", None), *questions]:
+        status, content, _ = fetch(port, path, body, JSON, query)
+        assert (status, b"lacks the right token" in content) == (403, True)
+    assert fetch(port, "/index.html", query=query)[0] == 404
+
+
+def test_the_address_that_a_browser_is_started_with_works_once(serving):
+    port = serving(SMOKING)
+    status, _, headers = fetch(port, "/", query="ticket=once")
+    assert (status, headers["Location"]) == (303, "/?token=secret")
+    assert fetch(port, "/", query="ticket=once")[0] == 403
 
 
 def test_only_its_own_host_names_are_served(serving):
@@ -93,6 +119,7 @@ def test_a_bad_question_gets_a_message(serving):
         ),
         ("/buckets", {"task": "mar", "order": [0, 0]}),
         ("/buckets", {"task": [], "order": {}}),
+        *((path, {}) for path in ("/options", "/information", "/risk", "/tornado")),
     ]
     for path, question in questions:
         assert list(json.loads(fetch(port, path, json.dumps(question), JSON)[1])) == ["error"]
@@ -149,9 +176,9 @@ def test_a_download_has_the_changed_row_and_writes_no_file(model, filename, chan
     assert (reply["name"], list(tmp_path.iterdir())) == (saved, [])
     (tmp_path / saved).write_bytes(base64.b64decode(reply["base64"]))
     table, row, numbers = change
-    loaded, expected = bw.load(saved), cases.rows_of(model, table).copy()
+    loaded, expected = bw.load(saved), rows_of(tables_of(model)[table]).copy()
     expected[row] = numbers
-    assert cases.rows_of(loaded, table) == pytest.approx(expected)
+    assert rows_of(tables_of(loaded)[table]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("name", ["student", "circuit", "small grid", "large grid", "star"])
@@ -160,15 +187,28 @@ def test_cards_do_not_overlap(name):
     star = [bw.Factor([hub, bw.Variable(n, 2 + n % 3)], np.full((9, 2 + n % 3), 1 / (2 + n % 3))) for n in range(100)]
     built = {"small grid": grid(5, 5), "large grid": grid(20, 20)}
     built["star"] = bw.BayesianNetwork([bw.Factor(hub, np.full(9, 1 / 9)), *star])
-    described = Explorer.of(built.get(name) or bw.example(name), "", {"time_limit": 0.01}).description()
-    centres, heights = np.array(described["centres"]), np.array([node["height"] for node in described["nodes"]])
+    described = description(Explorer.of(built.get(name) or bw.example(name), "", {"time_limit": 0.01}))
+    centres, heights = np.array(described["centres"]), np.array([card["height"] for card in described["cards"]])
     across, down = np.abs(centres[:, None] - centres).T
-    overlapping = (across < described["card"]["width"]) & (down < (heights[:, None] + heights) / 2)
+    overlapping = (across < described["sizes"]["width"]) & (down < (heights[:, None] + heights) / 2)
     assert overlapping.sum() == len(centres)
     assert np.ptp(centres[:, 0]) < 2500 or name == "large grid"
 
 
-def test_the_download_of_an_unrolled_network_cannot_be_taken_for_the_original():
-    explorer = Explorer.of(bw.DynamicNetwork(SMOKING).unroll(2), "cough.xdsl", {}, is_unrolled=True)
-    found = editing.download(explorer, {})
-    assert (found["name"], "static network" in found["losses"][0]) == ("cough-unrolled.xdsl", True)
+def test_too_many_steps_are_refused_before_they_are_unrolled():
+    with pytest.raises(bw.TooLarge, match="Give fewer --steps"):
+        Explorer.of(bw.DynamicNetwork(SMOKING), "", {}, steps=800_000)
+
+
+def test_the_nodes_of_a_policy_graph_are_no_variables_of_the_page():
+    reset = [[0.5, 0.5]] * 2
+    tiger = bw.pomdp(
+        transitions=[[[1, 0], [0, 1]], reset, reset],
+        observations=[[[0.85, 0.15], [0.15, 0.85]], reset, reset],
+        rewards=[[-1, -100, 10], [-1, 10, -100]],
+        horizon=12,
+    )
+    explorer, found = Explorer.of(tiger, "", {}), bw.marginals(tiger)
+    assert len(found) > len(tiger.names)
+    assert answers.beliefs(explorer, {})["bars"] == [pytest.approx(found[name].values) for name in tiger.names]
+    assert len(answers.explanation(explorer, {})["states"]) == len(tiger.names)

@@ -118,23 +118,29 @@ def explore(request: Request) -> None:
     from bucketwise.display.explorer import cases
     from bucketwise.display.explorer.explorer import Explorer
 
-    # The page makes the interventions, so that it can take them back.
-    plain = Request(Namespace(**{**vars(request.args), "do": []}), request.parameters, request.resources)
+    def altered(**changes: Any) -> Request:
+        return Request(Namespace(**vars(request.args) | changes), request.parameters, request.resources)
+
+    # The page makes the interventions, so that it can take them back. The explorer unrolls a dynamic model itself.
+    plain, source = altered(do=[]), altered(do=[], steps=None, unrolls=False)
+    source.loaded = plain.loaded
     filename = os.path.basename(request.args.model).removeprefix(EXAMPLE)
-    explorer = Explorer.of(plain.model, filename, plain.options, given_roles(plain), hasattr(plain.loaded, "unroll"))
+    explorer = Explorer.of(source.model, filename, plain.options, given_roles(plain), request.args.steps)
     case = cases.fragment(plain.model, plain.evidence, interventions(request.args.do or [], plain.model))
     fragment = case and f"#{case}"
     try:
-        from bucketwise.display.explorer.server import serve
+        from bucketwise.display.explorer.server import Access, serve
     except ImportError:
         raise missing_extra("the explorer needs Starlette and uvicorn", "explore") from None
 
+    access = Access()
+
     def announce(address: str) -> None:
-        print(address + fragment, flush=True)
+        print(f"{address}?token={access.token}{fragment}", flush=True)
         print("Open this address in a browser. Ctrl+C stops the explorer.", file=sys.stderr)
         if request.args.open:
             import webbrowser
 
-            webbrowser.open(address + fragment)
+            webbrowser.open(f"{address}?ticket={access.new_ticket()}{fragment}")
 
-    serve(explorer, request.args.port, announce)
+    serve(explorer, access, request.args.port, announce)

@@ -21,6 +21,7 @@ from bucketwise.formats.parsing.identifiers import identifier, identifiers
 from bucketwise.formats.parsing.markup import UNWRITABLE, Document
 from bucketwise.formats.parsing.scanner import whole
 from bucketwise.formats.parsing.tags import Tag, parsed
+from bucketwise.formats.positions import positions_of
 from bucketwise.formats.private import PRIVATE
 from bucketwise.formats.steps import in_equal_steps
 from bucketwise.formats.writing import (
@@ -320,7 +321,7 @@ class Writer:
 
     def _draw(self, nodes: Sequence[Node]) -> None:
         drawn = {element.attributes.get("id"): element for _, element in drawn_nodes(self.genie)}
-        places = _layout(nodes)
+        places = positions_of(nodes)
         for node in nodes:
             about, before, key = node.annotation, node_before(self.original, node.name), self.keys[node.name]
             changed = {entry for entry in DRAWN if getattr(about, entry) != getattr(before.annotation, entry)}
@@ -424,20 +425,6 @@ def _strengths(table: NoisyMax) -> list[Table] | None:
         order[[last, -1]] = order[[-1, last]]
         orders.append(order)
     return orders
-
-
-def _layout(nodes: Sequence[Node]) -> dict[str, tuple[float, float]]:
-    """The centre of each node. One without a position is below all that have one, a row below its lowest parent."""
-    places = {node.name: node.annotation.position for node in nodes if node.annotation.position}
-    top = max((y + 100 for _, y in places.values()), default=55)
-    depths: dict[str, int] = {}
-    filled: dict[int, int] = {}
-    for node in nodes:
-        if node.name not in places:
-            depth = depths[node.name] = max((depths.get(parent, -1) + 1 for parent in node.parents), default=0)
-            column = filled[depth] = filled.get(depth, -1) + 1
-            places[node.name] = (85 + 140 * column, top + 100 * depth)
-    return places
 
 
 def unread(origin: Origin) -> list[str]:

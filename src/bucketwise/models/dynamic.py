@@ -321,8 +321,8 @@ class Dynamic(Model):
 
     def __repr__(self) -> str:
         once = len(self.variables) - len(self.repeating)
-        static = f" and {once:,} static" if once else ""
-        return f"<{type(self).__name__} of {len(self.repeating):,} variables at each step{static}>"
+        static, plural = f" and {once:,} static" if once else "", "s" * (len(self.repeating) != 1)
+        return f"<{type(self).__name__} of {len(self.repeating):,} variable{plural} at each step{static}>"
 
 
 @dataclass(frozen=True, init=False, repr=False)

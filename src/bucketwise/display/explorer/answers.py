@@ -10,20 +10,19 @@ from itertools import islice
 from typing import Any
 
 from bucketwise.algebra.tabular import Sheet
-from bucketwise.display.explorer.cases import Case, Json, position
+from bucketwise.display.explorer.cases import Case, Json, names_of, position
 from bucketwise.display.explorer.explorer import Explorer
+from bucketwise.display.pictures.numbers import amount
 from bucketwise.display.tables import cell_text
 from bucketwise.display.traces.formulas import Entry, Writer
 from bucketwise.display.traces.notation import HTML
 from bucketwise.display.traces.records import Role, Step
 from bucketwise.display.traces.tracing import trace
-from bucketwise.engine.budget import Budget
 from bucketwise.engine.options import Options
 from bucketwise.errors import BucketwiseError, ImpossibleEvidence, QueryError, TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
 from bucketwise.models.networks import Network
 from bucketwise.models.strategies import network_at_random
-from bucketwise.queries.decisions.advice import next_decision
 from bucketwise.queries.decisions.meu import meu
 from bucketwise.queries.diagnosis.conflicts import conflicts
 from bucketwise.queries.diagnosis.faults import diagnose
@@ -37,7 +36,6 @@ from bucketwise.queries.probability import Probability
 
 MOST_ROWS, MOST_TESTS = 48, 6
 ESTIMATE_SECONDS = 2.0
-OPTIONS_SECONDS = 2.0  # after which the later decisions go without their options' utilities
 
 
 def beliefs(explorer: Explorer, asked: Json) -> Json:
@@ -93,9 +91,10 @@ def explanation(explorer: Explorer, asked: Json) -> Json:
     """The most probable explanation, as [variable, state, the usual state if that is another], the oddest first."""
     case, model, priors = explorer.case(asked), explorer.model, explorer.priors
     found = mpe(explorer.network(case), case.evidence, **explorer.yielding)
-    free = {name: state for name, state in found.assignment.items() if name not in case.intervened}
-    states = [(model.index(name), model.variable(name).index(state)) for name, state in free.items()]
-    marked = {} if explorer.roles.faults_from == ROOTS else explorer.roles.faults
+    # The network of a policy graph also has the graph's nodes as variables.
+    free = [name for name in found.assignment if name in model.positions and name not in case.intervened]
+    states = [(model.index(name), model.variable(name).index(found.assignment[name])) for name in free]
+    marked = explorer.roles.faults if explorer.faults else {}
 
     def row(variable: int, state: int) -> tuple[tuple[bool, float], list[int | None]]:
         prior, faulty = priors[variable] if priors else [1.0] * model.variables[variable].size, marked.get(variable, ())
@@ -108,28 +107,11 @@ def explanation(explorer: Explorer, asked: Json) -> Json:
     return {"states": rows, "probability": f"{found.probability:.4g}", "knowsNormal": priors is not None}
 
 
-def options(explorer: Explorer, asked: Json) -> Json:
-    """For each decision of a diagram, the expected utility of taking each option now, first taken first."""
-    (model, evidence, _), found, budget = explorer.case(asked), [], Budget(seconds=OPTIONS_SECONDS)
-    for name in model.decision_order if isinstance(model, InfluenceDiagram) else ():
-        if not budget.left:
-            break
-        explorer.give_way()
-        others = {other: finding for other, finding in evidence.items() if other != name}
-        # A decision that is taken has no alternatives once its consequences are seen.
-        with suppress(QueryError, ImpossibleEvidence):
-            advice = next_decision(model, others, decision=name, **explorer.yielding)  # type: ignore[arg-type]
-            best = [option in advice.best for option in advice.utilities]
-            utilities, pending = list(advice.utilities.values()), model.indices(advice.pending)
-            found.append({"variable": model.index(name), "utilities": utilities, "best": best, "pending": pending})
-    return {"decisions": found}
-
-
 def buckets(explorer: Explorer, asked: Json) -> Json:
     """The trace along a heuristic's order or a list of variables. A formula is HTML, with its names escaped."""
     (model, evidence, _), order, task = explorer.case(asked), asked.get("order"), str(asked.get("task"))
     if isinstance(order, list):
-        order = [model.names[position(number, len(model.names))] for number in order]
+        order = names_of(model, order)
     elif order is not None:
         order = str(order)
     along: Options = {**explorer.limits, "order": order}
@@ -212,11 +194,15 @@ def _policy(explorer: Explorer, decision: str, sheet: Sheet) -> Json:
     def title(name: str) -> str:
         return (name in explorer.model.positions and explorer.model.annotations[name].title) or name
 
-    return _table(sheet._replace(title=f"Policy for {title(decision)}", columns=list(map(title, sheet.columns))))
+    def text(cell: Any) -> str:
+        return amount(cell) if isinstance(cell, float) else cell_text(cell)
+
+    titled = sheet._replace(title=f"Policy for {title(decision)}", columns=list(map(title, sheet.columns)))
+    return _table(titled, text) | {"variable": explorer.model.index(decision)}
 
 
-def _table(sheet: Sheet) -> Json:
-    rows = [list(map(cell_text, row)) for row in islice(sheet.rows, MOST_ROWS)]
+def _table(sheet: Sheet, text: Callable[[Any], str] = cell_text) -> Json:
+    rows = [list(map(text, row)) for row in islice(sheet.rows, MOST_ROWS)]
     return {"title": sheet.title, "columns": list(sheet.columns), "rows": rows, "more": sheet.length - len(rows)}
 
 

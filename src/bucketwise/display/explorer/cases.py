@@ -12,53 +12,21 @@ from urllib.parse import urlencode
 
 import numpy as np
 
-from bucketwise.algebra.factors import Factor, Table
 from bucketwise.errors import QueryError
-from bucketwise.models.chains import is_split
 from bucketwise.models.diagrams import InfluenceDiagram
+from bucketwise.models.dynamic import Dynamic
 from bucketwise.models.evidence import Evidence, resolve
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork
 
 Json: TypeAlias = dict[str, Any]
 Explorable: TypeAlias = BayesianNetwork | MarkovNetwork | InfluenceDiagram
+Source: TypeAlias = Explorable | Dynamic  # a model as its file has it
 
 
 class Case(NamedTuple):
     model: Explorable  # after the changes and the interventions
     evidence: dict[str, Any]
     intervened: dict[str, str]
-
-
-def tables_of(model: Explorable) -> list[Factor]:
-    """The tables that the page can show, in the order by which it numbers them."""
-    utilities = [term.factor for term in model.utilities] if isinstance(model, InfluenceDiagram) else []
-    return [*model.factors, *utilities]
-
-
-def rows_of(model: Explorable, number: int) -> Table:
-    """A table with a column for each state of its last variable. A utility has one column."""
-    table = tables_of(model)[number]
-    if is_split(table):
-        raise QueryError("this table is a rule over many parents, and too large to write out")
-    return table.values.reshape(-1, table.variables[-1].size if number < len(model.factors) and table.variables else 1)
-
-
-def changed(model: Explorable, changes: object) -> Explorable:
-    """The model after a list of [table, row, numbers]."""
-    tables, values = tables_of(model), dict[int, Table]()
-    for table, row, given in records(changes, 3):
-        if (number := position(table, len(tables))) not in values:
-            values[number] = rows_of(model, number).astype(float)
-        values[number][position(row, len(values[number]))] = numbers(given, values[number].shape[1])
-    new = {n: Factor.wrap(tables[n].variables, rows.reshape(tables[n].values.shape)) for n, rows in values.items()}
-    if isinstance(model, MarkovNetwork) and new:
-        # `with_table` would also drop any other table over the same variables.
-        factors = (new.get(number, table) for number, table in enumerate(tables))
-        return MarkovNetwork(factors, model.variables, model.name).with_annotations_of(model)
-    if isinstance(model, InfluenceDiagram):
-        for number, term in enumerate(model.utilities, len(model.factors)):
-            model = model.with_utility(term.name, new.pop(number)) if number in new else model
-    return model.with_table(*new.values()) if new else model
 
 
 def case_of(model: Explorable, asked: Json) -> Case:
@@ -107,13 +75,19 @@ def fragment(model: Explorable, evidence: Evidence, interventions: Mapping[str, 
             pairs.append((name, states[row.argmax()]))
         else:
             pairs += [(key("not", name), states[state]) for state in np.flatnonzero(row == 0)]
-    return urlencode(pairs, safe=":,")
+    return urlencode(pairs, safe=":,@")
 
 
 def position(given: object, count: int) -> int:
     if type(given) is not int or not 0 <= given < count:
         raise QueryError("the page and the server hold different models; reload the page")
     return given
+
+
+def names_of(model: Explorable, given: object) -> list[str]:
+    if not isinstance(given, list):
+        raise QueryError("expected a list of variables")
+    return [model.names[position(number, len(model.names))] for number in given]
 
 
 def records(given: object, length: int) -> list[list[Any]]:

@@ -8,8 +8,9 @@ from pathlib import PurePath
 
 import numpy as np
 
-from bucketwise.display.explorer.cases import Json, numbers, position, records, rows_of, tables_of
+from bucketwise.display.explorer.cases import Json, numbers, position, records
 from bucketwise.display.explorer.explorer import Explorer
+from bucketwise.display.explorer.tables import rows_of, tables_of
 from bucketwise.errors import ModelError
 from bucketwise.formats.files import rendered
 from bucketwise.formats.source import split_suffix
@@ -17,19 +18,19 @@ from bucketwise.models.networks import MarkovNetwork
 
 MOST_ROWS, MOST_CELLS = 64, 1024  # of one page of a table
 MARGIN = 120  # pixels around the centres
-UNROLLED = "This file holds the unrolled steps as a static network. Keep the original, which is the dynamic one."
 
 
 def table(explorer: Explorer, asked: Json) -> Json:
     """One page of a table's rows as the file has them. The page lays its own changes over them."""
-    rows = rows_of(explorer.model, position(asked.get("table"), len(tables_of(explorer.model))))
+    tables = tables_of(explorer.source)
+    rows = rows_of(tables[position(asked.get("table"), len(tables))])
     start, most = position(asked.get("start"), len(rows)), max(1, min(MOST_ROWS, MOST_CELLS // rows.shape[1]))
     return {"start": start, "most": most, "count": len(rows), "rows": rows[start : start + most].tolist()}
 
 
 def download(explorer: Explorer, asked: Json) -> Json:
     """The model with its changed tables and dragged cards, in the file's own format if that can be written whole."""
-    model, names, layout = explorer.changed(asked), explorer.outline.names, explorer.layout
+    model, names, layout = explorer.changed(asked)[0], explorer.cards.outline.names, explorer.layout
     moved = {position(node, len(names)): numbers(centre, 2) for node, centre in records(asked.get("moved"), 2)}
     if moved and layout:
         centres, scale = layout.placement
@@ -42,13 +43,12 @@ def download(explorer: Explorer, asked: Json) -> Json:
         model = model.with_annotations({name: {"position": place} for name, place in positions.items()})
     stem, suffix = split_suffix(explorer.filename)[:2]
     stem = PurePath(stem).name or "model"
-    stem, notes = (f"{stem}-unrolled", [UNROLLED]) if explorer.is_unrolled else (stem, [])
     with suppress(ModelError):
         files, losses = rendered(model, stem + suffix)
         if len(files) == 1:
-            return _file(files, notes + losses)
+            return _file(files, losses)
     files, losses = rendered(model, stem + (".uai" if isinstance(model, MarkovNetwork) else ".xdsl"))
-    return _file(files, notes + losses)
+    return _file(files, losses)
 
 
 def _file(files: dict[str, bytes], losses: list[str]) -> Json:

@@ -1,11 +1,10 @@
-"""A model as the explorer holds it, and its description for the page."""
+"""A model as the explorer holds it."""
 
 from __future__ import annotations
 
 import json
-import re
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,25 +12,27 @@ from typing import Any
 from bucketwise.algebra.factors import Factor
 from bucketwise.algebra.variables import Variable
 from bucketwise.caching import cached_property
-from bucketwise.display.explorer.cases import Case, Explorable, Json, case_of, changed, fragment, tables_of
-from bucketwise.display.explorer.layout import CARD, Layout, card_height, layout
+from bucketwise.display.explorer.cards import Cards, cards_of
+from bucketwise.display.explorer.cases import Case, Explorable, Json, Source, case_of
+from bucketwise.display.explorer.layout import Layout, card_height, layout
+from bucketwise.display.explorer.tables import changed
 from bucketwise.display.pictures.outline import Outline
 from bucketwise.engine.options import Options, resolve_options
-from bucketwise.engine.ordering.heuristics import HEURISTICS
 from bucketwise.errors import BucketwiseError, QueryError, TooLarge
 from bucketwise.models.diagrams import InfluenceDiagram
+from bucketwise.models.dynamic import Dynamic
+from bucketwise.models.dynamic_diagrams import DynamicDiagram
 from bucketwise.models.networks import BayesianNetwork, MarkovNetwork, Network
-from bucketwise.queries.common import require
+from bucketwise.queries.common import require, unrolled
 from bucketwise.queries.decisions.networks import policy_network
 from bucketwise.queries.diagnosis.ranking import prices
-from bucketwise.queries.diagnosis.roles import FILE, GIVEN, LEAVES, ROOTS, Roles, abnormal_states, roles_of
+from bucketwise.queries.diagnosis.roles import GIVEN, LEAVES, ROOTS, Roles, abnormal_states, roles_of
 from bucketwise.queries.estimates import estimate
 from bucketwise.queries.marginals import marginals
 
 SECONDS = 20.0  # the time limit of one query, unless the options give another
 PRIOR_SECONDS, PRIOR_SAMPLES = 2.0, 2000
 MOST_STATES = 20_000  # of all variables: each is a button
-KINDS = {BayesianNetwork: "bayesian", MarkovNetwork: "markov", InfluenceDiagram: "diagram"}
 
 
 class Overtaken(Exception):
@@ -40,24 +41,43 @@ class Overtaken(Exception):
 
 @dataclass(eq=False)
 class Explorer:
-    model: Explorable
+    source: Source
+    steps: int | None  # of a dynamic source, if not its own number
     filename: str
     options: Options
     given_roles: Mapping[str, Any]  # the keywords of `diagnose`
-    is_unrolled: bool = False  # whether the file holds a dynamic network, of which `model` is some steps
     click_waits: threading.Event = field(default_factory=threading.Event)
-    _last_changed: tuple[str, Explorable] | None = None
+    _last_changed: tuple[str, Source, Explorable] | None = None
 
     @staticmethod
     def of(
-        model: Any, filename: str, options: Options, roles: Mapping[str, Any] = {}, is_unrolled: bool = False
+        source: Any, filename: str, options: Options, roles: Mapping[str, Any] = {}, steps: int | None = None
     ) -> Explorer:
-        require(model, tuple(KINDS), "a network or an influence diagram")
-        resolve_options(model, options)
-        if (states := sum(variable.size for variable in model.variables)) > MOST_STATES:
-            raise TooLarge(f"this model has {states:,} states in all; the explorer's limit is {MOST_STATES:,}")
+        require(
+            source, (BayesianNetwork, MarkovNetwork, InfluenceDiagram, Dynamic), "a network or an influence diagram"
+        )
+        states, advice = sum(variable.size for variable in source.variables), ""
+        if isinstance(source, Dynamic):
+            later_steps = (steps or source.steps or 1) - 1
+            states += later_steps * sum(source.variables[number].size for number in source.repeating)
+            advice = ". Give fewer --steps."
+        if states > MOST_STATES:
+            raise TooLarge(f"this model has {states:,} states in all; the explorer's limit is {MOST_STATES:,}{advice}")
         limited: Options = {**options, "time_limit": options.get("time_limit") or SECONDS, "progress": False}
-        return Explorer(model, filename, limited, roles, is_unrolled)
+        explorer = Explorer(source, steps, filename, limited, roles)
+        resolve_options(explorer.model, options)
+        return explorer
+
+    @cached_property
+    def model(self) -> Explorable:
+        """What the queries are asked of: the source, or all steps of a dynamic one."""
+        model: Explorable = self._unrolled(self.source)
+        return model
+
+    def _unrolled(self, source: Any) -> Any:
+        if isinstance(source, DynamicDiagram):
+            return unrolled(source if self.steps is None else source.with_steps(self.steps))
+        return source.unroll(self.steps) if isinstance(source, Dynamic) else source
 
     @property
     def limits(self) -> Options:
@@ -69,24 +89,30 @@ class Explorer:
         """The limits, for a query that stops as soon as a click waits."""
         return {**self.limits, "progress": self.give_way}
 
+    @property
+    def seconds(self) -> float:
+        """The time limit of one query."""
+        return self.options["time_limit"] or SECONDS
+
     def within(self, seconds: float) -> Options:
-        return {**self.limits, "time_limit": min(seconds, self.limits["time_limit"] or SECONDS)}
+        return {**self.limits, "time_limit": min(seconds, self.seconds)}
 
     def give_way(self, done: float = 0) -> None:
         if self.click_waits.is_set():
             raise Overtaken
 
-    def changed(self, asked: Json) -> Explorable:
-        """The model with the page's changes. The last one is kept, for its plans."""
+    def changed(self, asked: Json) -> tuple[Source, Explorable]:
+        """The source and the model with the page's changes. The last are kept, for their plans."""
         if not (changes := asked.get("changes")):
-            return self.model
+            return self.source, self.model
         key = json.dumps(changes)
         if self._last_changed is None or self._last_changed[0] != key:
-            self._last_changed = key, changed(self.model, changes)
-        return self._last_changed[1]
+            source = changed(self.source, changes)
+            self._last_changed = key, source, self._unrolled(source)
+        return self._last_changed[1:]
 
     def case(self, asked: Json) -> Case:
-        return case_of(self.changed(asked), asked)
+        return case_of(self.changed(asked)[1], asked)
 
     def network(self, case: Case) -> Network:
         """For a diagram, the network in which each decision is observed or else follows its best policy."""
@@ -108,10 +134,10 @@ class Explorer:
 
     @cached_property
     def roles(self) -> Roles:
-        """Only a Bayesian network's shape suggests faults: a diagram is about its decisions."""
+        """Without marked faults, a Bayesian network's roots are what the next tests are ranked for."""
         model, faults, tests = self.model, self.given_roles.get("faults"), self.given_roles.get("tests")
         marked = faults or any(note.role == "fault" for note in model.annotations.values())
-        if marked or isinstance(model, BayesianNetwork):
+        if marked or isinstance(self.source, BayesianNetwork):
             return roles_of(model, faults, tests)
         if tests is None:
             return Roles({}, (), ROOTS, LEAVES)
@@ -126,6 +152,11 @@ class Explorer:
 
         return {variable: states or unmarked(variable) for variable, states in self.roles.faults.items()}
 
+    @property
+    def faults(self) -> dict[int, list[int]]:
+        """The faulty states of the variables that the file or the user marks as faults."""
+        return {} if self.roles.faults_from == ROOTS else self.fault_states
+
     @cached_property
     def costs(self) -> dict[str, float]:
         return prices(self.model, self.given_roles.get("costs"), stored=True)
@@ -135,81 +166,27 @@ class Explorer:
         return Outline.of(self.model)
 
     @cached_property
-    def numeric(self) -> list[int]:
+    def cards(self) -> Cards:
+        return cards_of(self.outline, self.source)
+
+    @cached_property
+    def numeric(self) -> set[int]:
         """The variables whose states stand for numbers."""
-        return [number for number, variable in enumerate(self.model.variables) if _has_mean(variable)]
+        return {number for number, variable in enumerate(self.model.variables) if _has_mean(variable)}
 
     @cached_property
     def heights(self) -> list[int]:
-        heights = [card_height(v.size, _has_mean(v)) for v in self.model.variables]
-        return heights + [card_height(1, False)] * (len(self.outline.names) - len(heights))
+        """Of the cards."""
+        heights, variables = [0] * len(self.cards.outline.names), self.model.variables
+        for node, (card, step) in enumerate(zip(self.cards.card_of, self.cards.step_of, strict=True)):
+            rows = variables[node].size if node < len(variables) else 1
+            heights[card] = card_height(rows, node in self.numeric, step is not None)
+        return heights
 
     @cached_property
     def layout(self) -> Layout | None:
-        positions = [self.model.annotations[name].position for name in self.outline.names]
-        return layout(self.outline, self.heights, positions)
-
-    def description(self) -> Json:
-        model, outline, roles, placed = self.model, self.outline, self.roles, self.layout
-        curves = placed.curves if placed else {}
-        return {
-            "filename": self.filename,
-            "title": model.annotations.title,
-            "comment": model.annotations.comment,
-            "summary": repr(model).strip("<>").partition(" of ")[2],
-            "kind": KINDS[type(model)],
-            "nodes": list(map(self._node, range(len(outline.names)))),
-            "arcs": [{"ends": ends, "curve": curves.get(ends)} for ends in outline.edges],
-            "tables": self._tables(),
-            "card": {**CARD, "width": placed.card_width} if placed else CARD,
-            "centres": placed and placed.placement.centres.round(1).tolist(),
-            "faultsAreRoots": roles.faults_from == ROOTS,
-            "testsAreMarked": roles.tests_from in (FILE, GIVEN),
-            "stored": fragment(model, model.findings),
-            "heuristics": list(HEURISTICS),
-            "order": resolve_options(model, self.options).order,
-        }
-
-    def _node(self, number: int) -> Json:
-        name, variables = self.outline.names[number], self.model.variables
-        note, states = self.model.annotations[name], variables[number].states if number < len(variables) else ()
-        return {
-            "name": name,
-            "title": note.title or name,
-            "comment": note.comment,
-            "color": note.color,
-            "kind": self.outline.kinds[number],
-            "states": states,
-            "stateTitles": _state_titles(states, note.state_titles),
-            "numeric": bool(states) and _has_mean(variables[number]),
-            "faults": self.fault_states.get(number),
-            "priors": self.priors[number] if self.priors and states else None,
-            "cost": self.costs.get(name),
-            "height": self.heights[number],
-        }
-
-    def _tables(self) -> list[Json]:
-        """Each has the variables of its rows and that of its columns, and the nodes under which it is shown."""
-        model, described = self.model, list[Json]()
-        for number, table in enumerate(tables_of(model)):
-            scope = [model.positions[name] for name in table.names]
-            if number >= len(model.factors):
-                node = len(model.variables) + number - len(model.factors)
-                described.append({"name": self.outline.names[node], "nodes": [node], "rows": scope, "columns": None})
-                continue
-            name, nodes = (
-                (f"f{number + 1}", scope) if isinstance(model, MarkovNetwork) else (table.names[-1], scope[-1:])
-            )
-            described.append(
-                {"name": name, "nodes": nodes, "rows": scope[:-1], "columns": scope[-1] if scope else None}
-            )
-        return described
-
-
-def _state_titles(states: Sequence[str], titles: Mapping[str, str]) -> Sequence[str]:
-    """The labels serve better than titles that repeat, or than the serial numbers that GeNIe makes up."""
-    shown = [titles.get(state, state) for state in states]
-    return states if len(set(shown)) < len(shown) or all(re.fullmatch(r"F\d+", title) for title in shown) else shown
+        positions = [self.source.annotations[name].position for name in self.cards.outline.names]
+        return layout(self.cards, self.heights, positions)
 
 
 def _has_mean(variable: Variable) -> bool:

@@ -14,9 +14,9 @@ from bucketwise.display.pictures.networks import (
     heading_of,
     hidden_neighbours,
     laid_out,
-    percent,
     structure,
 )
+from bucketwise.display.pictures.numbers import percent
 from bucketwise.display.pictures.outline import Focus, Outline
 from bucketwise.display.pictures.picture import Picture
 from bucketwise.display.tables import first_few

@@ -12,7 +12,7 @@ import numpy as np
 
 from bucketwise.display.pictures import dot
 from bucketwise.display.pictures.dot import AMBER, BLUE, INK, MUTED, Canvas, text
-from bucketwise.display.pictures.networks import percent
+from bucketwise.display.pictures.numbers import amount, percent
 from bucketwise.display.pictures.picture import Picture
 from bucketwise.queries.decisions.risk import RiskProfile
 from bucketwise.queries.decisions.sensitivity import DecisionSensitivity
@@ -52,18 +52,25 @@ class Axis:
 
     def label(self, tick: float) -> str:
         plain = f"{tick:,.{max(0, -floor(log10(self.step) + 1e-9))}f}"
-        return plain if len(plain) <= 10 else f"{tick:.10g}"
+        return plain if len(plain) <= 12 else f"{tick:.10g}"
+
+
+def binned(profile: RiskProfile, most: int) -> list[tuple[float, float, float]]:
+    """The least total, the greatest and the probability of each bar: of one total, or else of `most` equal ranges."""
+    if len(profile) <= most:
+        return [(total, total, p) for total, p in profile.items()]
+    chances, edges = np.histogram(profile.utilities, most, weights=profile.probabilities)
+    return list(zip(edges[:-1].tolist(), edges[1:].tolist(), chances.tolist(), strict=True))
 
 
 def risk_profile(profile: RiskProfile) -> Picture:
     """One bar for each total, or for each range of them where they are many or close."""
-    totals, chances, caption = profile.utilities, profile.probabilities, []
-    across = Axis.over(totals[0], totals[-1], WIDTH)
-    gap = float(np.diff([across.at(total) for total in totals[: MOST_BARS + 1]]).min(initial=WIDTH))
-    if len(totals) > MOST_BARS:
-        chances, edges = np.histogram(totals, MOST_BARS, weights=chances)
-        totals, gap = (edges[:-1] + edges[1:]) / 2, across.at(edges[1]) - across.at(edges[0])
-        caption = [f"{len(profile):,} totals, in ranges of {edges[1] - edges[0]:.4g}"]
+    ranges, caption = np.array(binned(profile, MOST_BARS)), []
+    totals, chances = ranges[:, :2].mean(axis=1), ranges[:, 2]
+    across = Axis.over(profile.utilities[0], profile.utilities[-1], WIDTH)
+    gap = float(np.diff([across.at(total) for total in totals]).min(initial=WIDTH))
+    if len(profile) > MOST_BARS:
+        caption = [f"{len(profile):,} totals, in ranges of {amount(ranges[0, 1] - ranges[0, 0], 4)}"]
     up, canvas, half = Axis.over(0, 120 * chances.max(), HEIGHT, 0), Canvas(), min(max(gap - 1.5, 3), 18) / 2
     for tick in up.ticks:
         canvas.curve([(0, up.at(tick)), (WIDTH, up.at(tick))], color=dot.TRACK if tick else dot.LINE, penwidth=1)
@@ -76,7 +83,7 @@ def risk_profile(profile: RiskProfile) -> Picture:
     )
     mean = across.at(profile.mean)
     canvas.curve([(mean, 0), (mean, HEIGHT + 4)], color=INK, style="dashed", penwidth=1)
-    canvas.write((mean, HEIGHT + 12), text(f"mean {profile.mean:.6g}", size=10))
+    canvas.write((mean, HEIGHT + 12), text(f"mean {amount(profile.mean)}", size=10))
     canvas.write((WIDTH / 2, HEIGHT + 36), text("Risk profile", size=13, bold=True))
     loss = profile.below(0)
     return canvas.picture("a risk profile", [f"Chance of a loss: {percent(min(loss, 1))}"] * bool(loss) + caption)
@@ -87,7 +94,7 @@ def _bars(canvas: Canvas, bars: list[tuple[float, float, float, float]], half: f
     taken: list[tuple[float, float, float]] = []  # centre, half the width, and foot
     for x, y, total, p in sorted((bar for bar in bars if bar[3]), key=lambda bar: -bar[1]):
         canvas.bar((x - half, 0), (x + half, y), AMBER if total < 0 else BLUE)
-        name = f"{total:.6g}"
+        name = amount(total)
         reach = max(LABEL_WIDTH, dot.text_width(name, 10) + 4) / 2
         if labelled and all(
             abs(x - centre) > reach + extent for centre, extent, foot in taken if foot < y + LABEL_HEIGHT
@@ -103,7 +110,20 @@ class Bar(NamedTuple):
     label: str
     values: tuple[float, float]  # of the entry, lowered and raised
     ends: tuple[float, float]  # of what it moves
-    remark: str = ""
+    remark: str = ""  # where the first decision changes, if it does between the two values
+
+
+def decision_bars(found: DecisionSensitivity, spread: float, most: int) -> list[Bar]:
+    """The bars of a diagram's tornado, the longest first."""
+    bars = []
+    for label, values, ends, changes in islice(found.swings(spread), most):
+        remarks = []
+        if any(changes):
+            entry = found.labelled(label)
+            sides = zip(changes, ("below", "above"), (entry.low, entry.high), (entry.below, entry.above), strict=True)
+            remarks = [f"{found.decision}={new} {side} {amount(at, 4)}" for met, side, at, new in sides if met and new]
+        bars.append(Bar(label, values, ends, "; ".join(remarks)))
+    return sorted(bars, key=lambda bar: min(*bar.ends, found.value) - max(*bar.ends, found.value))
 
 
 def tornado(found: Sensitivity | DecisionSensitivity, spread: float) -> Picture:
@@ -114,15 +134,11 @@ def tornado(found: Sensitivity | DecisionSensitivity, spread: float) -> Picture:
         title = f"P({found.target} | evidence) = {found.probability:.4g}"
         caption = [f"Each entry {moves}" if bars else "No entry moves this posterior."]
         return _tornado(bars, found.probability, title, "posterior", caption)
-    bars = []
-    for label, values, ends, changes in islice(found.swings(spread), MOST_SWINGS):
-        remarks = (f"at {value:.4g}, {found.decision}={new}" for value, new in zip(values, changes, strict=True) if new)
-        bars.append(Bar(label, values, ends, "; ".join(remarks)))
-    bars.sort(key=lambda bar: min(*bar.ends, found.value) - max(*bar.ends, found.value))
+    bars = decision_bars(found, spread, MOST_SWINGS)
     caption = (
         [f"Each utility moves by {100 * spread:g}%.", f"Each probability {moves}"] if bars else ["Nothing moves it."]
     )
-    return _tornado(bars, found.value, f"Maximum expected utility = {found.value:.6g}", "expected utility", caption)
+    return _tornado(bars, found.value, f"Maximum expected utility = {amount(found.value)}", "expected utility", caption)
 
 
 def _tornado(swings: list[Bar], base: float, title: str, measure: str, caption: list[str]) -> Picture:
@@ -134,17 +150,20 @@ def _tornado(swings: list[Bar], base: float, title: str, measure: str, caption: 
         canvas.curve([(across.at(tick), 0), (across.at(tick), top)], color=dot.TRACK, penwidth=1)
     _ticks(canvas, across, measure)
     room = max((dot.text_width(line, 10) for lines in labels for line in lines), default=0)
+    ranges = [" to ".join(amount(value, 4) for value in swing.values) for swing in swings]
+    column = max([100, *(dot.text_width(each, 10) for each in ranges)])
     for row, (swing, lines) in enumerate(zip(swings, labels, strict=True)):
         y = top - pitch * (row + 0.5)
         for at, line in enumerate(lines):
             canvas.write((-10, y + 11 * ((len(lines) - 1) / 2 - at)), text(line, size=10), "right", room)
         for end, colour in zip(swing.ends, (AMBER, BLUE), strict=True):
             canvas.bar((across.at(base), y - 7), (across.at(end), y + 7), colour)
-        canvas.write((across.length + 10, y), text("{:.4g} to {:.4g}".format(*swing.values), MUTED, 10), "left", 100)
+        canvas.write((across.length + 10, y), text(ranges[row], MUTED, 10), "left", column)
         if remark := shorten(swing.remark, dot.MOST_CHARACTERS, placeholder=" …"):
-            canvas.write((across.length + 115, y), text(remark, size=10, bold=True), "left", dot.text_width(remark, 11))
+            place = across.length + column + 15, y
+            canvas.write(place, text(remark, size=10, bold=True), "left", dot.text_width(remark, 11))
     canvas.bar((across.at(base), 0), (across.at(base), top + 4), INK)
-    canvas.write((across.length + 10, top + 8), text("entry", MUTED, 10, bold=True), "left", 100)
+    canvas.write((across.length + 10, top + 8), text("range of the entry", MUTED, 10, bold=True), "left", 100)
     canvas.write((across.length / 2, top + 40), text(title, size=13, bold=True))
     for x, colour, words in ((-100, AMBER, "entry lowered"), (10, BLUE, "entry raised")):
         canvas.bar((across.length / 2 + x, top + 14), (across.length / 2 + x + 9, top + 23), colour)

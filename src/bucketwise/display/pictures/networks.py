@@ -9,7 +9,7 @@ import numpy as np
 
 from bucketwise.display.pictures import dot
 from bucketwise.display.pictures.dot import AMBER, BLUE, MUTED, Markup, text
-from bucketwise.display.pictures.outline import CHANCE, DECISION, UTILITY, Focus, Outline
+from bucketwise.display.pictures.outline import CHANCE, DECISION, MOST_ROUTED, UTILITY, Focus, Outline
 from bucketwise.display.pictures.picture import Picture
 from bucketwise.display.pictures.placement import as_authored
 from bucketwise.models.base import Model
@@ -51,17 +51,6 @@ def structure(model: Model, focus: Focus, states: Mapping[int, int], preface: Se
     return laid_out(model, outline, shown, nodes, [*preface, *caption])
 
 
-def percent(probability: float) -> str:
-    """Only what is certain reads as 0% or 100%.
-
-    >>> [percent(p) for p in (0, 1e-9, 0.256, 0.99999, 1)]
-    ['0%', '<0.1%', '25.6%', '>99.9%', '100%']
-    """
-    if probability in (0, 1):
-        return f"{probability:.0%}"
-    return "<0.1%" if probability < 0.0005 else ">99.9%" if probability >= 0.9995 else f"{probability:.1%}"
-
-
 def heading_of(model: Model, outline: Outline, node: int) -> list[str]:
     return dot.wrapped(model.annotations[outline.names[node]].title) or [outline.names[node]]
 
@@ -74,7 +63,7 @@ def laid_out(model: Model, outline: Outline, shown: list[int], nodes: list[Node]
     if placement := as_authored(positions, np.array([node.size for node in nodes]) + GAP_POINTS):
         places = (f"{x:.1f},{-y:.1f}" for x, y in placement.centres.tolist())
         attributes = [each | {"pos": place} for each, place in zip(attributes, places, strict=True)]
-        settings = {"layout": "nop", "splines": "line"}
+        settings = {"layout": "nop", "splines": "true" if len(outline.edges) <= MOST_ROUTED else "line"}
     statements = [dot.statement(f"n{node}", **each) for node, each in zip(shown, attributes, strict=True)]
     return dot.picture(title, [*statements, *outline.arcs(shown)], caption, **settings)
 

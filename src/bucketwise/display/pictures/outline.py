@@ -15,6 +15,7 @@ from bucketwise.models.networks import BayesianNetwork
 
 CHANCE, DECISION, UTILITY = "chance", "decision", "utility"
 MOST_NODES, MOST_EDGES = 120, 400  # beyond these a picture is neither quick nor legible
+MOST_ROUTED = 80  # edges that are led around nodes with fixed places; more would merge into bundles
 LEAVES_IN_A_ROW = 3
 
 

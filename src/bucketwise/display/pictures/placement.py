@@ -1,4 +1,4 @@
-"""Where the nodes of a graph go, without Graphviz: as their author placed them, or packed into a given shape.
+"""Where the nodes of a graph go when its author has placed them.
 
 Positions are centres, as rows (x, y) with y growing downward. Sizes are rows (width, height) that include the gaps.
 """
@@ -7,19 +7,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
 
 from bucketwise.algebra.factors import Table
-from bucketwise.display.pictures.outline import Outline
 
 LEAST_PLACED = 0.75  # the share of the nodes that an author must have placed for the layout to count
 SEPARATED = 0.7  # the share of the nodes that stretching alone keeps clear of all others; the rest are nudged
 STRETCHES = (0.7, 0.85, 1.0, 1.2, 1.4)  # of x against y
 NUDGE_STEP, NUDGE_STEPS = 10, 40
-SWEEPS = 4
 
 
 class Placement(NamedTuple):
@@ -79,54 +76,3 @@ def _nudge(centres: Table, sizes: Table) -> bool:
                 return False
             centres[node] += moves[blocked.argmin()]
     return True
-
-
-def packed(outline: Outline, sizes: Table, aspect: float) -> Placement:
-    """Layers of equally wide nodes, with parents above children, dropped into columns that make about this shape."""
-    width = float(sizes[:, 0].max())
-    count = max(1, round(math.sqrt(1.15 * aspect * sizes[:, 1].sum() / width)))
-    depths, parents = _layers(outline)
-    wanted = _across(outline, depths) * count - 0.5
-    centres, floors, columns = np.zeros_like(sizes), np.zeros(count), np.arange(count)
-    for node in np.lexsort((-sizes[:, 1], depths)).tolist():
-        under = max((centres[parent, 1] + sizes[parent, 1] / 2 for parent in parents[node]), default=0)
-        tops = np.maximum(floors, under)
-        column = int((tops + 0.2 * width * np.abs(columns - wanted[node])).argmin())
-        centres[node] = column * width, tops[column] + sizes[node, 1] / 2
-        floors[column] = tops[column] + sizes[node, 1]
-    return Placement(centres)
-
-
-def _layers(outline: Outline) -> tuple[Table, list[list[int]]]:
-    """Each node's layer, and its neighbours in the layers above. Undirected edges lead away from a first node."""
-    nodes = range(len(outline.names))
-    depths, parents = [-1] * len(nodes), [list[int]() for _ in nodes]
-    if not outline.directed:
-        for start in sorted(nodes, key=lambda node: len(outline.neighbours[node])):
-            waiting = [start] if depths[start] < 0 else []
-            depths[start] = max(depths[start], 0)
-            for node in waiting:
-                for other in outline.neighbours[node]:
-                    if depths[other] < 0:
-                        depths[other] = depths[node] + 1
-                        waiting.append(other)
-        return np.array(depths), parents
-    for parent, child in outline.edges:
-        parents[child].append(parent)
-    for node in TopologicalSorter(dict(enumerate(parents))).static_order():
-        depths[node] = 1 + max((depths[parent] for parent in parents[node]), default=-1)
-    for node in nodes:
-        if not parents[node]:
-            depths[node] = min((depths[child] for child in outline.neighbours[node]), default=1) - 1
-    return np.array(depths), parents
-
-
-def _across(outline: Outline, depths: Table) -> Table:
-    """From 0 to 1, each node's place in its layer, by the barycentre heuristic (Sugiyama, Tagawa and Toda 1981)."""
-    places = np.linspace(0, 1, len(depths))
-    layers = [np.flatnonzero(depths == depth) for depth in np.unique(depths)]
-    for sweep in range(2 * SWEEPS + 1):
-        for layer in layers[:: -1 if sweep % 2 else 1]:
-            means = [places[outline.neighbours[node] or node].mean() for node in layer.tolist()]
-            places[layer[np.argsort(means, kind="stable")]] = (np.arange(len(layer)) + 0.5) / len(layer)
-    return places

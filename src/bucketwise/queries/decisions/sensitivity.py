@@ -172,6 +172,13 @@ class DecisionSensitivity(Tabular):
         place = tuple(variable.index(given[axis]) for axis, variable in enumerate(table.variables))
         return self._entry(number, place, self._settings.restarted())
 
+    def labelled(self, label: str) -> DecisionEntry:
+        """The entry with this label, such as "P(Oil=dry)", as `swings` and `ranked` give it."""
+        for number, place, _ in self._by_effect:
+            if self._numbers[number].label(place) == label:
+                return self._entry(number, place, self._settings.restarted())
+        raise QueryError(f"no entry that can move has the label {label!r}")
+
     def ranked(self) -> Iterator[DecisionEntry]:
         """The numbers that can move, those first whose change by a small share moves the MEU most."""
         settings = self._settings.restarted()

@@ -3,6 +3,7 @@
 //   Smoking=no           an observed state        like:XRay=0.2,0.8      a likelihood for each state
 //   Depth=2.5            a measurement            do:Smoking=no          an intervention
 //   not:Oil=dry          a state ruled out        table:XRay=1:0.1,0.9   a changed row of a table, counted from 0
+//   Rain@2=yes           a finding at a step      table:Rain@1..=0:1,0   the table that serves from step 1 on
 //   pin:=Smoking%3Dyes   the pinned case
 //
 // A variable's exact name wins over these prefixes, which then take more colons in front.
@@ -12,7 +13,7 @@ import { parseNumber } from "./numbers.js";
 /** `findings` maps variables to { kind, ... }, and `changes` maps tables to maps from rows to numbers. */
 export const emptyCase = () => ({ findings: new Map(), changes: new Map() });
 
-export function createAddress({ nodes, tables, kind: modelKind }) {
+export function createAddress({ nodes, cards, tables, kind: modelKind }) {
   const numbered = (items) => new Map(items.map(({ name }, number) => [name, number]));
   const [variables, tableNumbers] = [numbered(nodes), numbered(tables)];
 
@@ -46,9 +47,9 @@ export function createAddress({ nodes, tables, kind: modelKind }) {
   function parseChange({ changes }, table, text) {
     const [, row, list] = /^(\d+):(.*)$/.exec(text) ?? [];
     if (table === undefined || !row) return false;
-    const size = (variable) => nodes[variable]?.states.length ?? 1;
+    const size = (card) => cards[card]?.states.length ?? 1;
     const values = parseList(list, size(tables[table].columns));
-    if (!values || row >= tables[table].rows.reduce((count, variable) => count * size(variable), 1)) return false;
+    if (!values || row >= tables[table].rows.reduce((count, [card]) => count * size(card), 1)) return false;
     changes.set(table, (changes.get(table) ?? new Map()).set(Number(row), values));
     return true;
   }
@@ -82,7 +83,7 @@ export function createAddress({ nodes, tables, kind: modelKind }) {
       [...changed].map(([row, values]) => [key("table", tables[table].name), `${row}:${values}`]);
     const pairs = [...[...findings].flatMap(findingPairs), ...[...changes].flatMap(rows)];
     if (pinned !== null) pairs.push([key("pin", ""), pinned]);
-    return new URLSearchParams(pairs).toString().replaceAll("%3A", ":").replaceAll("%2C", ",");
+    return new URLSearchParams(pairs).toString().replaceAll("%3A", ":").replaceAll("%2C", ",").replaceAll("%40", "@");
   }
 
   /** The case as the server takes it. */

@@ -1,6 +1,6 @@
-// The Answers tab: the pinned case, a diagram's policies, the faults, the next tests and the best explanation.
+// The Answers tab: the pinned case, the faults, the next tests and the best explanation.
 
-import { byId, counted, cut, element, foldable, listed, note, span, table } from "./dom.js";
+import { byId, counted, cut, element, foldable, meter, note, rowsOf, setQuery, span } from "./dom.js";
 import { findingWords } from "./evidence.js";
 import { bits, figure, percent, points } from "./numbers.js";
 import { latest } from "./server.js";
@@ -9,30 +9,19 @@ const NO_ANSWER = "There is no answer for this evidence.";
 const [MOST_FAULTS, MOST_CHANGES, MOST_UNUSUAL] = [6, 5, 12];
 const FAULTS = "faults";
 
-function meter(share) {
-  const made = span("meter");
-  made.style.setProperty("--share", `${100 * share}%`);
-  return made;
-}
-
 export function createAnswers(model, cases, cards, select) {
-  const { nodes, kind, faultsAreRoots, testsAreMarked } = model;
+  const { nodes, kind, causes, testsAreMarked } = model;
   const target = byId("target");
   const variables = [...nodes.keys()].filter((number) => nodes[number].kind !== "utility");
   const faulty = variables.flatMap((variable) => (nodes[variable].faults ?? []).map((state) => [variable, state]));
   const named = new URLSearchParams(location.search).get("target");
   const [otherFaults, otherUnusual, usual] = [foldable(), foldable(), foldable()];
+  const rows = rowsOf(select);
   let chosen = variables.find((number) => nodes[number].name === named);
   let possible = false;
 
   const isKnown = (variable) => ["is", "do"].includes(cases.findings.get(variable)?.kind);
   const stateOf = (variable, state) => nodes[variable].stateTitles[state];
-
-  /** Each row starts with a variable, and leads to its card. */
-  function rows(items, cells) {
-    const row = (item) => element("button", { onclick: (event) => select(item[0], event) }, ...cells(...item));
-    return element("ul", { className: "rows" }, ...items.map((item) => element("li", {}, row(item))));
-  }
 
   /** The first `most` rows, and the others folded away. */
   function someRows(items, cells, most, fold) {
@@ -52,18 +41,13 @@ export function createAnswers(model, cases, cards, select) {
 
   function faults({ bars, estimate }, pinned) {
     if (!bars) return [note(NO_ANSWER)];
-    const open = faulty.filter(([variable]) => !(faultsAreRoots && isKnown(variable)));
-    if (!open.length) return [note("No faults are marked, and every root is known.")];
     const cells = (variable, state) => {
       const [p, before] = [bars[variable][state], pinned?.bars?.[variable][state]];
       const middle = before === undefined ? meter(p) : span("change", points(p - before));
       return [subject(variable, state), middle, span("figure", percent(p, Boolean(estimate)))];
     };
-    const ranked = open.toSorted(([one, a], [other, b]) => bars[other][b] - bars[one][a]);
-    return [
-      ...someRows(ranked, cells, MOST_FAULTS, otherFaults),
-      faultsAreRoots ? note("No faults are marked, so these are the roots.") : "",
-    ];
+    const ranked = faulty.toSorted(([one, a], [other, b]) => bars[other][b] - bars[one][a]);
+    return someRows(ranked, cells, MOST_FAULTS, otherFaults);
   }
 
   function tests({ error, entropy, best }) {
@@ -111,26 +95,6 @@ export function createAnswers(model, cases, cards, select) {
     ];
   }
 
-  function policies({ meu, policies: each }, options) {
-    if (meu === undefined) return [note(NO_ANSWER)];
-    const value = element(
-      "p",
-      { className: "headline" },
-      "Maximum expected utility ",
-      element("b", { id: "meu" }, figure(meu)),
-    );
-    const waiting = [...options.values()]
-      .filter(({ pending }) => pending.length)
-      .map(({ variable }) => nodes[variable].title);
-    const blind = waiting.length
-      ? ` For ${listed(waiting)}, that is without waiting for the observations that come first.`
-      : "";
-    const basis = note(
-      `The bars assume these policies. A decision's card has the expected utility of taking each option now.${blind}`,
-    );
-    return [value, ...each.map(table), each.length ? basis : ""];
-  }
-
   function comparison(answer, pinned) {
     const { findings, changes } = cases.pinned;
     const stated = (some) => [...some].map(([variable, finding]) => findingWords(nodes[variable], finding).join(" "));
@@ -139,20 +103,21 @@ export function createAnswers(model, cases, cards, select) {
       const own = these.filter((each) => !others.includes(each));
       return own.length ? element("p", {}, span("muted", label), ` ${own.join("; ")}`) : "";
     };
-    const rowsOf = (some) => JSON.stringify([...some].map(([table, changed]) => [table, ...changed]));
-    const tables = rowsOf(changes) === rowsOf(cases.changes) ? "" : note("The tables differ.");
+    const edits = (some) => JSON.stringify([...some].map(([table, changed]) => [table, ...changed]));
+    const tables = edits(changes) === edits(cases.changes) ? "" : note("The tables differ.");
     const words = element("div", {}, only("Only pinned:", then, now), only("Only now:", now, then), tables);
     if (!(pinned?.bars && answer.bars)) return [words, pinned && !pinned.bars ? note(pinned.error ?? NO_ANSWER) : ""];
     const change = ([variable, state]) => answer.bars[variable][state] - pinned.bars[variable][state];
     // Of two states that move by as much, the rarer one is the news.
-    const size = (pair) => Math.abs(change(pair)) - 1e-9 * (nodes[pair[0]].priors?.[pair[1]] ?? 0);
+    const size = (pair) => Math.abs(change(pair)) - 1e-12 * (nodes[pair[0]].priors?.[pair[1]] ?? 0);
     const bySize = (one, other) => size(other) - size(one);
     const mostMoved = (variable) =>
       [...nodes[variable].states.keys()].map((state) => [variable, state]).sort(bySize)[0];
     const moved = variables
       .filter((at) => !cases.findings.has(at) && !findings.has(at))
       .map(mostMoved)
-      .filter((pair) => points(change(pair)));
+      .filter(([variable, state]) => percent(answer.bars[variable][state]) !== percent(pinned.bars[variable][state]))
+      .filter((pair) => Math.abs(change(pair)) > 1e-9 * answer.bars[pair[0]][pair[1]]);
     const cells = (variable, state) => {
       const [from, to] = [pinned, answer].map(({ bars, estimate }) =>
         percent(bars[variable][state], Boolean(estimate)),
@@ -184,12 +149,11 @@ export function createAnswers(model, cases, cards, select) {
 
   function updateTests() {
     const open = variables.find((number) => !isKnown(number) && nodes[number].kind === "chance");
-    target.value = chosen ?? (faulty.length ? FAULTS : (open ?? 0));
+    target.value = chosen ?? (causes ? FAULTS : (open ?? 0));
     if (possible) askTests({ ...cases.question(), target: target.value === FAULTS ? null : Number(target.value) });
     else showTests();
   }
 
-  byId("decisions").hidden = kind !== "diagram";
   byId("fault-section").hidden = !faulty.length;
   byId("model-section").hidden = !model.comment;
   byId("model-comment").textContent = model.comment;
@@ -197,13 +161,12 @@ export function createAnswers(model, cases, cards, select) {
     nodes[a].title.localeCompare(nodes[b].title, "en", { numeric: true }),
   );
   target.append(
-    faulty.length ? new Option("the faults", FAULTS) : "",
+    causes ? new Option(causes, FAULTS) : "",
     ...alphabetical.map((number) => new Option(nodes[number].title, number)),
   );
   target.onchange = () => {
     chosen = target.value === FAULTS ? undefined : Number(target.value);
-    const search = chosen === undefined ? "" : `?${new URLSearchParams({ target: nodes[chosen].name })}`;
-    history.replaceState(null, "", location.pathname + search + location.hash);
+    setQuery("target", nodes[chosen]?.name ?? null);
     updateTests();
   };
   byId("swap").onclick = cases.swap;
@@ -214,12 +177,11 @@ export function createAnswers(model, cases, cards, select) {
 
   return {
     /** What follows from the bars alone. */
-    show({ answer, pinned, options }) {
+    show({ answer, pinned }) {
       byId("pinned-section").hidden = !cases.pinned;
       byId("comparison").replaceChildren(...(cases.pinned ? comparison(answer, pinned) : []));
       byId("estimate-section").hidden = !answer.estimate;
       byId("estimate").textContent = answer.estimate ? estimateWords(answer.estimate) : "";
-      byId("policies").replaceChildren(...policies(answer, options));
       byId("faults").replaceChildren(...faults(answer, pinned));
     },
 

@@ -1,12 +1,15 @@
 // A card for each node. Close up it has a bar for each state, and from afar its title and one figure.
+// In a dynamic model a card stands for one node at a time, that of the step in view.
 
-import { byId, element, span } from "./dom.js";
+import { createCourse } from "./course.js";
+import { byId, element, scrollTo, span } from "./dom.js";
 import { findingWords } from "./evidence.js";
 import { figure, percent } from "./numbers.js";
 import { beliefOf, createStates } from "./states.js";
 
 const TAGS = { is: "", not: "", like: "likelihood", do: "do" };
 const [LEAST_SHOWN_FAULT, LIKELY] = [0.01, 0.5];
+const BOLDER = 1.15; // how much wider a title is close up than the ruler measures
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 ruler.font = `500 100px ${getComputedStyle(document.body).fontFamily}`;
 
@@ -24,7 +27,7 @@ function fittingSize(words, width, height) {
   return 15;
 }
 
-function createCard(node, sizes, actions) {
+function createCard(node, sizes, course, actions) {
   const [tag, value, badge] = [element("small"), element("b"), span("badge cut")];
   // A line may break after an underscore.
   const title = span("title", ...node.title.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]));
@@ -41,17 +44,18 @@ function createCard(node, sizes, actions) {
     () => heading.focus(),
   );
   const footer = element("p", {}, span("muted", node.kind === "utility" ? "expected" : "mean"), value);
-  const className = `card ${node.kind}${node.faults ? " fault" : ""}`;
+  const className = `card ${node.kind}${node.faults ? " fault" : ""}${course ? " repeating" : ""}`;
   const box = element(
     "div",
     { className, role: "group", ariaLabel: node.title },
     element("h2", {}, heading),
     states.box,
   );
-  box.append(node.kind === "utility" || node.numeric ? footer : "", badge);
+  box.append(node.kind === "utility" || node.numeric ? footer : "", course?.box ?? "", badge);
   box.style.setProperty("--height", `${node.height}px`);
   const words = node.title.split(/\s+|(?<=[-_])/).map(ems);
   box.style.setProperty("--longest-word", Math.max(...words));
+  box.style.setProperty("--one-line", `${(sizes.width - 22) / ems(node.title) / BOLDER}px`);
   box.style.setProperty("--fitting", `${fittingSize(words, sizes.width - 16, node.height - 16)}px`);
   if (node.color) box.style.setProperty("--tint", node.color);
   heading.tabIndex = node.states.length ? -1 : 0;
@@ -61,18 +65,28 @@ function createCard(node, sizes, actions) {
     states.rows[0]?.button.focus();
   };
   box.addEventListener("focusout", () => box.classList.remove("found"));
-  return { node, box, heading, states, tag, value, badge, best: null, look: null };
+  return { node, box, heading, states, tag, value, badge, course, best: null, look: null };
 }
 
-export function createCards({ nodes, card: sizes, faultsAreRoots }, cases, actions) {
-  const cards = nodes.map((node, at) => {
-    const toggle = (state, kind) => cases.toggle(at, state, kind);
-    return createCard(node, sizes, {
-      toggle,
-      select: (event) => actions.select(at, event),
-      approach: () => actions.approach(at),
-    });
-  });
+export function createCards({ nodes, cards: described, sizes, steps: count }, cases, steps, actions) {
+  const cards = described.map((node, at) =>
+    createCard(node, sizes, node.step === null ? null : createCourse(node, steps.copies[at], count, steps), {
+      toggle: (state, kind) => cases.toggle(steps.nodeOf(at), state, kind),
+      select: (event) => actions.select(steps.nodeOf(at), event),
+      approach: () => actions.approach(steps.nodeOf(at)),
+    }),
+  );
+  const cardOf = (node) => cards[nodes[node]?.card];
+  const shown = {}; // the last call of each kind, which is made again for another step
+
+  /** A method that updates each card, given with the node that it stands for. */
+  const painting =
+    (name, paint) =>
+    (...given) =>
+      (shown[name] = () => {
+        const each = paint(...given);
+        cards.forEach((card, at) => each(card, steps.nodeOf(at)));
+      })();
   for (const [name, size] of Object.entries(sizes)) {
     byId("stage").style.setProperty(`--${name}`, `${size}px`);
   }
@@ -92,75 +106,78 @@ export function createCards({ nodes, card: sizes, faultsAreRoots }, cases, actio
     if (node.faults && node.faults.length < bars.length) {
       const chance = node.faults.reduce((sum, state) => sum + bars[state], 0);
       box.classList.toggle("likely", chance >= LIKELY);
-      return chance >= (faultsAreRoots ? 10 : 1) * LEAST_SHOWN_FAULT ? percent(Math.min(chance, 1), estimated) : "";
+      return chance >= LEAST_SHOWN_FAULT ? percent(Math.min(chance, 1), estimated) : "";
     }
     // Any other card speaks up only once an unusual state has become likely.
-    const top = bars.findIndex((p) => p > LIKELY);
-    const unusual = top >= 0 && node.priors && node.priors[top] < Math.max(...node.priors) - 1e-9;
+    const [top, { priors }] = [bars.findIndex((p) => p > LIKELY), nodes[variable]];
+    const unusual = top >= 0 && priors && priors[top] < Math.max(...priors) - 1e-9;
     return unusual ? `${node.stateTitles[top]} ${percent(bars[top], estimated)}` : "";
   }
 
   return {
     boxes: cards.map((card) => card.box),
 
-    showEvidence(clashing = []) {
-      cards.forEach((card, variable) => {
-        const [finding, clashes] = [cases.findings.get(variable), clashing.includes(variable)];
-        const look = JSON.stringify([finding, clashes]);
-        if (look === card.look) return;
-        card.look = look;
-        card.box.classList.toggle("observed", Boolean(finding));
-        card.box.classList.toggle("forced", finding?.kind === "do");
-        card.box.classList.toggle("clash", clashes);
-        card.tag.textContent = clashes ? "clashes" : (finding?.text ?? TAGS[finding?.kind] ?? "");
-        card.states.showFinding(finding);
-        if (finding) card.states.scrollTo(finding.state);
-      });
-    },
+    showStep: () => Object.values(shown).forEach((again) => again()),
 
-    showBeliefs(answers) {
+    showEvidence: painting("evidence", (clashing = []) => (card, variable) => {
+      const [finding, clashes] = [cases.findings.get(variable), clashing.includes(variable)];
+      const look = JSON.stringify([finding, clashes]);
+      card.course?.showFindings(cases.findings);
+      if (look === card.look) return;
+      card.look = look;
+      card.box.classList.toggle("observed", Boolean(finding));
+      card.box.classList.toggle("forced", finding?.kind === "do");
+      card.box.classList.toggle("clash", clashes);
+      card.tag.textContent = clashes ? "clashes" : (finding?.text ?? TAGS[finding?.kind] ?? "");
+      card.states.showFinding(finding);
+      if (finding) card.states.scrollTo(finding.state);
+    }),
+
+    showBeliefs: painting("beliefs", (answers) => {
       const { bars = [], means = {}, utilities = [], estimate } = answers.answer;
       byId("stage").classList.toggle("estimated", Boolean(estimate));
-      cards.forEach((card, variable) => {
+      return (card, variable) => {
         const [belief, number] = [beliefOf(variable, answers), means[variable] ?? utilities[variable - bars.length]];
         card.states.show(belief);
+        card.course?.showAnswer(answers.answer);
         if (card.value.isConnected)
           card.value.textContent =
-            number === undefined
+            number === undefined || !steps.isNow(variable)
               ? ""
               : (estimate ? "≈" : "") + figure(number, estimate ? 3 : card.node.numeric ? 4 : 6);
         if (card.node.kind === "decision" && !card.box.matches(".clash"))
           card.tag.textContent = belief.options ? "exp. utility" : "";
         const badge = badgeOf(card, variable, belief);
         if (card.badge.textContent !== badge) card.badge.textContent = badge;
-      });
-    },
+      };
+    }),
 
-    showExplanation(states) {
+    showExplanation: painting("explanation", (states) => {
       const best = new Map(states);
-      cards.forEach((card, variable) => {
+      return (card, variable) => {
         const button = card.states.rows[best.get(variable)]?.button;
         if (button === card.best) return;
         card.best?.classList.remove("best");
         button?.classList.add("best");
         card.best = button;
-      });
-    },
+      };
+    }),
 
-    showBucket({ variable, scope = [], eliminated = [] }) {
+    showBucket: painting("bucket", ({ variable, scope = [], eliminated = [] }) => {
       const [near, gone] = [new Set(scope), new Set(eliminated)];
-      cards.forEach(({ box }, number) => {
+      return ({ box }, number) => {
         box.classList.toggle("current", number === variable);
         box.classList.toggle("in-scope", number !== variable && near.has(number));
         box.classList.toggle("eliminated", gone.has(number));
-      });
-    },
+      };
+    }),
 
     showSelection(selected, neighbours) {
-      cards.forEach(({ box }, number) => {
-        box.classList.toggle("selected", number === selected);
-        box.classList.toggle("near", neighbours.includes(number));
-      });
+      const near = new Set(neighbours.map(cardOf));
+      for (const card of cards) {
+        card.box.classList.toggle("selected", card === cardOf(selected));
+        card.box.classList.toggle("near", card !== cardOf(selected) && near.has(card));
+      }
       byId("stage").classList.toggle("selecting", selected !== null);
     },
 
@@ -173,15 +190,15 @@ export function createCards({ nodes, card: sizes, faultsAreRoots }, cases, actio
       for (const { node, heading } of cards) heading.tabIndex = afar || !node.states.length ? 0 : -1;
     },
 
-    /** Scrolls the cards alone, and not a narrow page away from its controls. */
     reveal(variable) {
-      cards[variable]?.box.scrollIntoView({ block: "nearest", inline: "nearest", container: "nearest" });
+      steps.turnTo(variable);
+      scrollTo(cardOf(variable)?.box);
     },
 
-    focusTitle: (variable) => cards[variable].heading.focus({ preventScroll: true }),
+    focusTitle: (variable) => cardOf(variable).heading.focus({ preventScroll: true }),
 
     focusStates(variable) {
-      const { box, heading, states } = cards[variable];
+      const { box, heading, states } = cardOf(variable);
       (states.rows[0]?.button ?? heading).focus({ preventScroll: true });
       box.classList.add("found");
     },

@@ -8,6 +8,13 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
+export function shape(tag, className, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  made.setAttribute("class", className);
+  made.append(...children);
+  return made;
+}
+
 export const span = (className, ...children) => element("span", { className }, ...children);
 
 export const note = (words, className = "muted") => element("p", { className }, words);
@@ -20,6 +27,30 @@ export const cut = (words, title = words) => element("span", { className: "cut",
 export const listed = (labels) => new Intl.ListFormat("en-GB").format(labels);
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Scrolls only the box around it, and not a narrow page away from its controls. */
+export const scrollTo = (target) =>
+  target?.scrollIntoView({ block: "nearest", inline: "nearest", container: "nearest" });
+
+export function meter(share) {
+  const made = span("meter");
+  made.style.setProperty("--share", `${100 * share}%`);
+  return made;
+}
+
+/** Makes lists in which each row starts with a node's number, and leads to its card. */
+export const rowsOf = (select) => (items, cells) => {
+  const row = (item) => element("button", { onclick: (event) => select(item[0], event) }, ...cells(...item));
+  return element("ul", { className: "rows" }, ...items.map((item) => element("li", {}, row(item))));
+};
+
+/** Keeps a choice in the address, before the #, or for null removes it. It is no step that Back would undo. */
+export function setQuery(name, value) {
+  const address = new URL(location);
+  if (value === null) address.searchParams.delete(name);
+  else address.searchParams.set(name, value);
+  history.replaceState(null, "", address);
+}
 
 export function table({ title, columns, rows, more }) {
   const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));

@@ -1,6 +1,6 @@
 // The strip above the cards: P(e), a chip for each finding and each changed table, and what can be done with the case.
 
-import { byId, element, span } from "./dom.js";
+import { byId, element, scrollTo, span } from "./dom.js";
 import { figure } from "./numbers.js";
 
 /** A finding in words: what stands before its sign, the sign, and what follows. */
@@ -10,7 +10,7 @@ export function findingWords({ title, stateTitles }, { kind, state, text, states
   return [kind === "do" ? `do: ${title}` : title, "=", text ?? stateTitles[state]];
 }
 
-export function createEvidence({ nodes, tables, stored, kind }, cases) {
+export function createEvidence({ nodes, cards, tables, stored, kind }, cases) {
   const label = (variable) => findingWords(nodes[variable], cases.findings.get(variable)).join("");
   let chips = new Map();
 
@@ -24,7 +24,8 @@ export function createEvidence({ nodes, tables, stored, kind }, cases) {
   }
 
   function tableChip(table) {
-    const name = kind === "markov" ? tables[table].name : nodes[tables[table].nodes[0]].title;
+    const { name: own, cards: owners, start } = tables[table];
+    const name = kind === "markov" ? own : (cards[owners[0]]?.title ?? own) + (start ? ` from step ${start}` : "");
     return chip("changed", `Restore the table of ${name}`, () => cases.restore(table), span("cut", `table of ${name}`));
   }
 
@@ -60,7 +61,7 @@ export function createEvidence({ nodes, tables, stored, kind }, cases) {
       for (const [variable, button] of chips) button.classList.toggle("clash", conflict.includes(variable));
       // Where they do not all fit, the first that clashes is in view, or else the newest.
       const shown = chips.get(conflict[0]) ?? [...chips.values()].at(-1);
-      requestAnimationFrame(() => shown?.scrollIntoView({ block: "nearest", container: "nearest" }));
+      requestAnimationFrame(() => scrollTo(shown));
     },
   };
 }

@@ -15,11 +15,11 @@ const MODES = {
 };
 
 export function createInspector(model, cases, actions) {
-  const { nodes, arcs, kind } = model;
+  const { nodes, edges, kind } = model;
   const editor = createTableEditor(model, cases);
   let [selected, mode, states, weights, answers] = [null, "is", null, [], null];
 
-  const related = (node, end) => arcs.filter(({ ends }) => ends[1 - end] === node).map(({ ends }) => ends[end]);
+  const related = (node, end) => edges.filter((ends) => ends[1 - end] === node).map((ends) => ends[end]);
 
   function links(label, some) {
     if (!some.length) return "";
@@ -89,9 +89,9 @@ export function createInspector(model, cases, actions) {
     selected = number;
     byId("inspector").hidden = selected === null;
     byId("viewport").classList.toggle("inspecting", selected !== null);
-    if (selected === null) return [];
+    if (selected === null) return (editor.open(null), []);
     const node = nodes[selected];
-    const role = node.kind !== "chance" ? node.kind : node.faults && !model.faultsAreRoots ? "fault" : "";
+    const role = node.kind !== "chance" ? node.kind : node.faults ? "fault" : "";
     byId("node-title").textContent = node.title;
     byId("node-name").textContent = [node.name !== node.title && node.name, role].filter(Boolean).join(" · ");
     byId("about").replaceChildren(...about(node));

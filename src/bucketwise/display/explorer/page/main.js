@@ -4,11 +4,13 @@ import { createAnswers } from "./answers.js";
 import { createBuckets } from "./buckets.js";
 import { createCards } from "./cards.js";
 import { createCases } from "./cases.js";
+import { createDecisions } from "./decisions.js";
 import { byId, element, listed } from "./dom.js";
 import { createEvidence } from "./evidence.js";
 import { createInspector } from "./inspector.js";
 import { wireSearch } from "./search.js";
 import { latest, request } from "./server.js";
+import { createSteps } from "./steps.js";
 import { createViewport } from "./viewport.js";
 
 const CASE_DELAY_MS = 80;
@@ -48,22 +50,38 @@ function start(model) {
   const said = { answer: {}, pinned: null, options: new Map() };
   let [selected, notice, pinnedText, caseTimer] = [null, "", null, null];
 
+  // Apart from its name and title, a card is like each of the nodes that it stands for.
+  for (const node of model.nodes) model.cards[node.card] = { ...node, ...model.cards[node.card] };
+  const steps = createSteps(model, showStep);
   const cases = createCases(model, update);
   const evidence = createEvidence(model, cases);
   // A click that the keyboard makes has no detail.
   const pick = (node, event) => select(node, !event.detail);
-  const cards = createCards(model, cases, { select: pick, approach: (node) => viewport.approach(node) });
+  const cards = createCards(model, cases, steps, { select: pick, approach: (node) => viewport.approach(node) });
   const viewport = createViewport(model, cards, { deselect: () => select(null), moved: offerDownload });
   const inspector = createInspector(model, cases, { select, close });
   const answers = createAnswers(model, cases, cards, pick);
+  const decisions = model.kind === "diagram" ? createDecisions(model, cases, steps, pick) : null;
   const buckets = createBuckets(model, cases, cards);
 
-  function select(node, withFocus = false) {
+  function showSelection(node) {
     selected = node;
     cards.showSelection(node, inspector.select(node));
     viewport.select(node);
+  }
+
+  function select(node, withFocus = false) {
+    showSelection(node);
     cards.reveal(node);
     if (withFocus) inspector.focus();
+  }
+
+  function showStep() {
+    cards.showStep();
+    showForced();
+    if (selected !== null && !steps.isNow(selected)) showSelection(steps.nodeOf(model.nodes[selected].card));
+    decisions?.show(said);
+    updateOptions();
   }
 
   function close() {
@@ -80,11 +98,12 @@ function start(model) {
     cards.showBeliefs(said);
     inspector.showAnswers(said);
     answers.show(said);
+    decisions?.show(said);
   }
 
   const askPinned = latest("beliefs", byId("comparison"), (pinned) => show({ pinned: cases.pinned && pinned }));
-  const askOptions = latest("options", byId("policies"), ({ decisions = [] }) => {
-    if (said.answer.meu !== undefined) show({ options: new Map(decisions.map((each) => [each.variable, each])) });
+  const askOptions = latest("options", byId("policies"), ({ decisions: found = [] }) => {
+    if (said.answer.meu !== undefined) show({ options: new Map(found.map((each) => [each.variable, each])) });
   });
 
   const ask = latest("beliefs", byId("viewport"), (answer) => {
@@ -101,9 +120,20 @@ function start(model) {
     requestAnimationFrame(() => setTimeout(() => said.answer === answer && follow(answer)));
   });
 
+  function updateOptions() {
+    const inView = [...model.nodes.keys()].filter((node) => model.nodes[node].kind === "decision" && steps.isNow(node));
+    if (said.answer.meu !== undefined) askOptions({ ...cases.question(), decisions: inView });
+  }
+
+  function showForced() {
+    const forced = [...cases.findings].filter(([variable, { kind }]) => kind === "do" && steps.isNow(variable));
+    viewport.sever(forced.map(([variable]) => variable));
+  }
+
   function follow(answer) {
-    if (answer.meu !== undefined) askOptions(cases.question());
+    updateOptions();
     answers.follow(answer);
+    decisions?.follow(answer);
     buckets.update();
   }
 
@@ -112,7 +142,7 @@ function start(model) {
     byId("notice").textContent = "";
     evidence.showCase();
     cards.showEvidence();
-    viewport.sever([...cases.findings].filter(([, { kind }]) => kind === "do").map(([variable]) => variable));
+    showForced();
     offerDownload();
   }
 
@@ -131,6 +161,7 @@ function start(model) {
 
   document.title = `${model.filename} · bucketwise`;
   byId("title").textContent = model.filename;
+  byId("decisions").hidden = !decisions;
   byId("summary").textContent = model.summary;
   byId("model-title").textContent = model.title || "About this model";
   byId("download").onclick = () => download({ changes: cases.question().changes, moved: [...viewport.moved] });
@@ -138,6 +169,7 @@ function start(model) {
   wireTabs(buckets.update);
   wireSearch(model.nodes, (node) => {
     if (selected !== null) select(node);
+    steps.turnTo(node);
     viewport.approach(node);
     cards.focusStates(node);
   });

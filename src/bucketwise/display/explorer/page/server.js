@@ -1,13 +1,14 @@
 // Asking the server.
 
 const DIM_AFTER_MS = 400;
+const TOKEN = new URLSearchParams({ token: new URLSearchParams(location.search).get("token") });
 const underWay = new Set();
 
 export async function request(path, question) {
   const posting = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(question) };
-  const answer = fetch(path, question && posting)
+  const answer = fetch(`${path}?${TOKEN}`, question && posting)
     .then((response) => response.json())
-    .then((found) => (found.error ? { ...found, error: found.error.replace(/^this /, "This ") } : found))
+    .then((found) => (found.error ? { ...found, error: found.error.replace(/^t(?=his |he )/, "T") } : found))
     .catch(() => ({ error: "The explorer does not answer. Is it still running?" }));
   underWay.add(answer);
   return answer.finally(() => underWay.delete(answer));

@@ -70,7 +70,7 @@ export function createStates({ states, stateTitles }, press, leaveUpward) {
       rows.forEach(({ button, number }, state) => {
         const p = bars?.[state];
         const chance = p === undefined ? "" : percent(p, estimated && button.ariaPressed !== "true");
-        const text = options ? figure(options.utilities[state], 5) : chance;
+        const text = options ? figure(options.utilities[state]) : chance;
         if (number.textContent !== text) number.textContent = text;
         if (p !== shown.bars?.[state]) button.style.setProperty("--share", `${(100 * (p ?? 0)).toFixed(1)}%`);
         if (pinned || shown.pinned) button.style.setProperty("--pinned", pinned ? `${100 * pinned[state]}%` : "");

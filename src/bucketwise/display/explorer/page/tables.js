@@ -1,7 +1,7 @@
 // A node's table, whose numbers can be changed.
 
 import { byId, element, link, note, refuse } from "./dom.js";
-import { figure, parseNumber } from "./numbers.js";
+import { parseNumber, rounded } from "./numbers.js";
 import { latest } from "./server.js";
 
 const KEY_STEP = 0.01;
@@ -19,7 +19,7 @@ function rebalanced(row, column, value, kept) {
   return row.map((old, at) => (at === column ? value : free.includes(at) ? scaled(at) : old));
 }
 
-export function createTableEditor({ nodes, tables, kind }, cases) {
+export function createTableEditor({ nodes, cards, tables, kind, steps }, cases) {
   const [region, choice] = [byId("node-table"), byId("table-choice")];
   let [number, page, inputs] = [null, null, []];
   let typed = { row: null, columns: new Set() }; // so that typing along a row leaves what was just typed
@@ -65,8 +65,8 @@ export function createTableEditor({ nodes, tables, kind }, cases) {
 
   function stateTitles(row) {
     const titles = [];
-    for (const variable of tables[number].rows.toReversed()) {
-      const { stateTitles: each } = nodes[variable];
+    for (const [card] of tables[number].rows.toReversed()) {
+      const { stateTitles: each } = cards[card];
       titles.unshift(each[row % each.length]);
       row = Math.floor(row / each.length);
     }
@@ -92,13 +92,13 @@ export function createTableEditor({ nodes, tables, kind }, cases) {
     if (answer.error) return region.replaceChildren(note(answer.error));
     const { rows, columns } = tables[number];
     // A Markov network's factor belongs to no one variable, so its columns say whose states they are.
-    const named = (words) => (kind === "markov" ? `${nodes[columns].title}=${words}` : words);
-    const headings = nodes[columns]?.stateTitles.map(named) ?? ["utility"];
+    const named = (words) => (kind === "markov" ? `${cards[columns].title}=${words}` : words);
+    const headings = cards[columns]?.stateTitles.map(named) ?? ["utility"];
     const heading = (words, className = "") => element("th", { className, title: words }, words);
     const head = element(
       "tr",
       {},
-      ...rows.map((at) => heading(nodes[at].title, "given")),
+      ...rows.map(([card, lag]) => heading(cards[card].title + (lag ? ` (t−${lag})` : ""), "given")),
       ...headings.map((words) => heading(words, "entry")),
     );
     const body = page.rows.map((_, at) => {
@@ -113,14 +113,23 @@ export function createTableEditor({ nodes, tables, kind }, cases) {
       pager(page),
     );
     showCase();
+    bringNumbersIntoView();
     if (focused) inputs[0].input.focus();
+  }
+
+  /** A wide table takes the window's whole width. Where even that is too little, the first parents give way. */
+  function bringNumbersIntoView() {
+    document.body.classList.remove("wide-table");
+    document.body.classList.toggle("wide-table", region.scrollWidth > region.clientWidth);
+    const first = region.querySelector(".entry").getBoundingClientRect().left - region.getBoundingClientRect().left;
+    region.scrollLeft += first - region.clientWidth / 2;
   }
 
   function showCase() {
     for (const { input, row, column } of inputs) {
       const [value, original] = [values(row)[column], page.rows[row - page.start][column]];
       // Six digits would show a probability that is nearly 1 as certain.
-      input.value = figure(value, figure(value) === "1" || !isConditional() ? 12 : 6);
+      input.value = rounded(value, rounded(value) === "1" || !isConditional() ? 12 : 6);
       input.title = value === original ? String(value) : `${original} in the file`;
       input.classList.toggle("changed", value !== original);
       input.setCustomValidity("");
@@ -136,18 +145,27 @@ export function createTableEditor({ nodes, tables, kind }, cases) {
     region.replaceChildren();
     byId("numbers").hidden = number === null;
     if (number !== null) ask({ table: number, start: 0 });
+    else document.body.classList.remove("wide-table");
   }
 
   choice.onchange = () => choose(Number(choice.value));
   return {
     showCase,
 
+    /** Of a node's tables, the one that serves its step is shown first. For null it closes. */
     open(node) {
-      const own = [...tables.keys()].filter((at) => tables[at].nodes.includes(node));
-      const words = ({ name, nodes: scope }) => `${name}(${scope.map((at) => nodes[at].title).join(", ")})`;
-      choice.replaceChildren(...own.map((at) => new Option(words(tables[at]), at)));
-      choice.hidden = kind !== "markov";
-      choose(own[0]);
+      const { card, step } = nodes[node] ?? {};
+      const own = [...tables.keys()].filter((at) => tables[at].cards.includes(card));
+      own.sort((one, other) => tables[one].start - tables[other].start);
+      const words = (at, place) => {
+        const [{ name, cards: scope, start }, end] = [tables[at], tables[own[place + 1]]?.start - 1];
+        if (!steps) return `${name}(${scope.map((each) => cards[each].title).join(", ")})`;
+        if (start === end) return `Step ${start}`;
+        return end ? `Steps ${start} to ${end}` : start ? `Every step from ${start} on` : "Every step";
+      };
+      choice.replaceChildren(...own.map((at, place) => new Option(words(at, place), at)));
+      choice.hidden = kind !== "markov" && step === null;
+      choose((choice.value = step ? (own.findLast((at) => tables[at].start <= step) ?? own[0]) : own[0]));
     },
   };
 }

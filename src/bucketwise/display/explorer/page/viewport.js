@@ -1,11 +1,12 @@
 // The cards' places: the network with its arcs, zooming, panning and dragging, or else a grid.
 
 import { createArcs } from "./arcs.js";
-import { byId } from "./dom.js";
+import { byId, scrollTo } from "./dom.js";
 
 const [LEAST_ZOOM, MOST_ZOOM] = [0.05, 2.5];
 const LEAST_OVERVIEW_ZOOM = 0.3; // at which titles can still be read
-const DETAIL_ZOOM = 0.66; // from which cards show their states
+const DETAIL_ZOOM = 0.48; // from which cards name their states
+const EASY_ZOOM = 0.66; // from which those are easy to read and to click
 const [LEGIBLE_ZOOM, CLOSE_ZOOM, MOST_FITTED_ZOOM] = [0.78, 0.95, 1.3];
 const MARGIN = 22; // around what is fitted
 const DRAG_PIXELS = 4;
@@ -61,14 +62,15 @@ export function createViewport(model, cards, actions) {
     byId("extent"),
     byId("stage"),
   ];
-  const { nodes, card, centres } = model;
-  const [arcs, moved, all] = [createArcs(model, centres), new Map(), [...nodes.keys()]];
+  const { nodes, sizes, centres } = model;
+  const cardOf = (node) => nodes[node]?.card ?? null;
+  const [arcs, moved, all] = [createArcs(model, centres), new Map(), [...centres.keys()]];
   const memory = `moved ${model.filename} ${model.summary}`;
   let [zoom, origin, selected] = [1, [0, 0], null]; // `origin` is where the stage's (0, 0) lies in the extent
 
   function bounds(some) {
     const ends = (axis, sign) =>
-      some.map((at) => centres[at][axis] + (sign * (axis ? nodes[at].height : card.width)) / 2);
+      some.map((at) => centres[at][axis] + (sign * (axis ? model.cards[at].height : sizes.width)) / 2);
     const [low, high] = [
       [0, 1].map((axis) => Math.min(...ends(axis, -1))),
       [0, 1].map((axis) => Math.max(...ends(axis, 1))),
@@ -108,8 +110,9 @@ export function createViewport(model, cards, actions) {
   const zoomBy = (factor, at = room().map((length) => length / 2)) => look(zoom * factor, stagePoint(at), at);
 
   /** The whole model if that can be read, and otherwise as much as can, around the nodes that matter. */
-  function open(important) {
-    if (main.className === "grid") return cards.reveal(important[0]);
+  function open(some) {
+    if (main.className === "grid") return cards.reveal(some[0]);
+    const important = some.map(cardOf);
     const [whole, part] = [bounds(all), bounds(important.length ? important : all)];
     if (fitted(whole) >= DETAIL_ZOOM || (!important.length && fitted(whole) >= LEAST_OVERVIEW_ZOOM))
       return look(fitted(whole), whole.middle);
@@ -139,15 +142,15 @@ export function createViewport(model, cards, actions) {
     viewport.scrollTo(0, 0);
   }
 
-  function place(node) {
-    cards.boxes[node].style.left = `${centres[node][0]}px`;
-    cards.boxes[node].style.top = `${centres[node][1]}px`;
+  function place(card) {
+    cards.boxes[card].style.left = `${centres[card][0]}px`;
+    cards.boxes[card].style.top = `${centres[card][1]}px`;
   }
 
-  function moveTo(node, centre) {
-    moved.set(node, (centres[node] = centre.map(Math.round)));
-    place(node);
-    arcs.follow(node);
+  function moveTo(card, centre) {
+    moved.set(card, (centres[card] = centre.map(Math.round)));
+    place(card);
+    arcs.follow(card);
   }
 
   function settle() {
@@ -156,28 +159,29 @@ export function createViewport(model, cards, actions) {
     actions.moved();
   }
 
-  cards.boxes.forEach((box, node) => {
+  cards.boxes.forEach((box, card) => {
     const title = box.querySelector(".heading");
-    place(node);
-    for (const name of ["pointerenter", "focusin"]) box.addEventListener(name, () => arcs.light(node, selected));
-    for (const name of ["pointerleave", "focusout"]) box.addEventListener(name, () => arcs.light(selected));
+    place(card);
+    for (const name of ["pointerenter", "focusin"])
+      box.addEventListener(name, () => arcs.light(card, cardOf(selected)));
+    for (const name of ["pointerleave", "focusout"]) box.addEventListener(name, () => arcs.light(cardOf(selected)));
     dragByTitle(title, () => {
-      const [x, y] = centres[node];
+      const [x, y] = centres[card];
       title.addEventListener("lostpointercapture", settle, { once: true });
-      return (dx, dy) => moveTo(node, [x + dx / zoom, y + dy / zoom]);
+      return (dx, dy) => moveTo(card, [x + dx / zoom, y + dy / zoom]);
     });
     box.onkeydown = (event) => {
       if (!(event.shiftKey && event.key in KEY_MOVES && main.className === "network")) return;
       event.preventDefault();
       moveTo(
-        node,
-        centres[node].map((at, axis) => at + KEY_MOVES[event.key][axis]),
+        card,
+        centres[card].map((at, axis) => at + KEY_MOVES[event.key][axis]),
       );
       settle();
-      cards.reveal(node);
+      scrollTo(box);
     };
   });
-  for (const [node, centre] of JSON.parse(sessionStorage.getItem(memory)) ?? []) moveTo(node, centre);
+  for (const [card, centre] of JSON.parse(sessionStorage.getItem(memory)) ?? []) moveTo(card, centre);
 
   panOnDrag(viewport, actions.deselect);
   for (const view of ["network", "grid"]) {
@@ -195,14 +199,16 @@ export function createViewport(model, cards, actions) {
     const frame = viewport.getBoundingClientRect();
     zoomBy(Math.exp(-event.deltaY / 300), [event.x - frame.x, event.y - frame.y]);
   };
-  show(matchMedia("(max-width: 800px)").matches && fitted(bounds(all)) < DETAIL_ZOOM ? "grid" : "network");
+  show(matchMedia("(max-width: 800px)").matches && fitted(bounds(all)) < EASY_ZOOM ? "grid" : "network");
 
   return {
     moved,
     open,
-    sever: arcs.sever,
-    approach: (node) =>
-      main.className === "grid" ? cards.reveal(node) : look(zoom < DETAIL_ZOOM ? CLOSE_ZOOM : zoom, centres[node]),
-    select: (node) => arcs.light((selected = node)),
+    sever: (forced) => arcs.sever(forced.map(cardOf)),
+    approach(node) {
+      if (main.className === "grid") cards.reveal(node);
+      else look(zoom < EASY_ZOOM ? CLOSE_ZOOM : zoom, centres[cardOf(node)]);
+    },
+    select: (node) => arcs.light(cardOf((selected = node))),
   };
 }

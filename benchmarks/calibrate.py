@@ -1,4 +1,4 @@
-"""Measures the figures of the cost model on this machine, and prints them beside those in src/bucketwise/cost_model.py.
+"""Measures the figures of the cost model on this machine, and prints them beside those in engine/cost_model.py.
 
 python benchmarks/calibrate.py
 

@@ -72,8 +72,12 @@ def test_shell_examples(page, tmp_path):
 def test_links_lead_somewhere_and_no_example_escapes(page):
     text = page.read_text(encoding="utf-8")
     assert "```python" not in text
-    for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], link
 
 
 def test_the_readme_lists_every_page():

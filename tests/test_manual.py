@@ -18,7 +18,7 @@ def rows(page):
 
 def test_each_algorithm_is_named_in_its_file():
     missing = []
-    for row in rows("algorithms.md")[1:]:
+    for row in [row for row in rows("algorithms.md") if row.endswith(("py)", "pp)"))]:
         names, *_, link = row.split(" | ")
         source = (DOCS / "reference" / link.partition("](")[2][:-1]).read_text(encoding="utf-8").lower()
         missing += [name for name in names.split(", ") if name.lower() not in source]

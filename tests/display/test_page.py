@@ -97,6 +97,13 @@ def test_a_click_updates_every_answer_and_the_address_keeps_the_evidence(visit):
     expect_bars(page, SMOKING, {})
 
 
+def test_the_address_that_starts_a_browser_leads_to_the_case(visit):
+    page = visit(SMOKING)
+    page.goto(page.url.replace("token=secret", "ticket=once#Cancer=yes"))
+    expect_bars(page, SMOKING, {"Cancer": "yes"})
+    assert page.url.endswith("/?token=secret#Cancer=yes")
+
+
 def test_quick_clicks_end_with_the_last_answer(visit):
     page = visit(SMOKING, "#Smoking=maybe&XRay=yes")
     expect(page.locator("#alert")).to_contain_text("Smoking=maybe")

@@ -24,7 +24,7 @@ export function createDecisions({ nodes, steps: count }, cases, steps, select) {
   }
 
   function information({ values }) {
-    if (!values.length) return [note("Seeing a variable earlier would gain nothing.")];
+    if (!values.length) return [note("Nothing that could be seen earlier would help.")];
     const cells = (variable, before, value) => [
       span("subject", cut(nodes[variable].title), span("cut muted", `before ${nodes[before].title}`)),
       meter(value / values[0][2]),

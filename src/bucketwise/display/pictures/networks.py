@@ -63,7 +63,9 @@ def laid_out(model: Model, outline: Outline, shown: list[int], nodes: list[Node]
     if placement := as_authored(positions, np.array([node.size for node in nodes]) + GAP_POINTS):
         places = (f"{x:.1f},{-y:.1f}" for x, y in placement.centres.tolist())
         attributes = [each | {"pos": place} for each, place in zip(attributes, places, strict=True)]
-        settings = {"layout": "nop", "splines": "true" if len(outline.edges) <= MOST_ROUTED else "line"}
+        # Among ellipses and diamonds, Graphviz's router finds overlaps that are not there, and warns of them.
+        is_routed = len(outline.edges) <= MOST_ROUTED and not isinstance(model, InfluenceDiagram)
+        settings = {"layout": "nop", "splines": "true" if is_routed else "line"}
     statements = [dot.statement(f"n{node}", **each) for node, each in zip(shown, attributes, strict=True)]
     return dot.picture(title, [*statements, *outline.arcs(shown)], caption, **settings)
 

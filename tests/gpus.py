@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import platform
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -21,12 +23,20 @@ def is_real():
     return cupy.cuda.is_available()
 
 
+@functools.cache
+def has_compiler():
+    """Under an emulator, the machine's compiler makes code for another processor."""
+    if sys.platform != "linux" or not shutil.which("c++"):
+        return False
+    return subprocess.check_output(["c++", "-dumpmachine"], text=True).startswith(platform.machine())
+
+
 @contextlib.contextmanager
 def available():
     if is_real():
         yield
         return
-    if sys.platform != "linux" or not shutil.which("c++"):
+    if not has_compiler():
         pytest.skip("there is no GPU, and no compiler to simulate one with")
     import simulated_gpu
 

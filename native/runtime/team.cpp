@@ -1,5 +1,6 @@
 #include "runtime/team.hpp"
 
+#include <cfenv>
 #include <chrono>
 #include <utility>
 
@@ -78,7 +79,18 @@ void Team::start_threads() {
     const bool limited = address_space_is_limited();
     try {
         while (int(threads_.size()) + 1 < size_ && (!limited || room_for_a_thread())) {
+#if defined(_WIN32)
+            // On Windows a new thread does not inherit the floating-point settings. MinGW's exp and log would round
+            // differently in it, and a seeded result would depend on which thread took which task.
+            std::fenv_t settings;
+            std::fegetenv(&settings);
+            threads_.emplace_back([=, this, member = int(threads_.size()) + 1] {
+                std::fesetenv(&settings);
+                serve(member);
+            });
+#else
             threads_.emplace_back(&Team::serve, this, int(threads_.size()) + 1);
+#endif
             while (limited && ready_.load() < int(threads_.size())) std::this_thread::yield();
         }
     } catch (const std::exception&) {  // the threads that did start do the work

@@ -71,7 +71,8 @@ def test_in_place_is_seen_through_standard_input_and_keeps_a_byte_order_mark():
     Path("a.csv").write_text(text := "\ufefftel,Smoking\n+44 20,yes\n", "utf-8")
     with open("a.csv") as cases:
         line = [sys.executable, "-m", "bucketwise", "impute", "example:smoking", "-", "-o", "a.csv"]
-        subprocess.run(line, stdin=cases, check=True, capture_output=True)
+        status = subprocess.run(line, stdin=cases, capture_output=True).returncode
+    assert status == (2 if sys.platform == "win32" else 0)  # Windows does not let an open file be replaced
     assert Path("a.csv").read_text("utf-8") == text
 
 

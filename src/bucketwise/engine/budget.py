@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from math import inf
-from time import monotonic
+from time import perf_counter
 
 from bucketwise.errors import OutOfTime
 
 Clock = Callable[[], float]
-WALL_CLOCK: Clock = monotonic
+WALL_CLOCK: Clock = perf_counter  # on Windows, `monotonic` ticks only 64 times a second before Python 3.13
 
 
 class Budget:

@@ -144,10 +144,10 @@ def test_a_weighted_count_is_no_integer():
 
 
 def test_the_forecast_of_an_exact_count_covers_a_run_for_each_prime():
-    """Wide steps are quickest modulo primes, and a chain's in long integers."""
-    variables = bits(300)
+    """Wide steps are quickest modulo primes, and a chain's in long integers, with vectors of any width."""
+    variables = bits(120)
     rules = [
-        bw.Clause([(a, 1), (b, 1)]) for gap in range(1, 15) for a, b in zip(variables, variables[gap:], strict=False)
+        bw.Clause([(a, 1), (b, 1)]) for gap in range(1, 19) for a, b in zip(variables, variables[gap:], strict=False)
     ]
 
     def runs(rules):
@@ -155,8 +155,8 @@ def test_the_forecast_of_an_exact_count_covers_a_run_for_each_prime():
         rounded = bw.ConstraintNetwork(rules, variables, [bw.Factor(variables[0], [0.5, 1])])
         return bw.plan(exact, "count", **options).operations / bw.plan(rounded, "count", **options).operations
 
-    assert runs(rules) > 2.9  # a rounded run, and at least two primes for 61 bits
-    assert runs(rules[:299]) == pytest.approx(2, rel=0.02)
+    assert runs(rules) > 2.9  # a rounded run, and at least two primes
+    assert runs(rules[:119]) == pytest.approx(2, rel=0.02)
 
 
 @pytest.mark.parametrize("query", [bw.count, bw.satisfiable, bw.solution, bw.solutions])

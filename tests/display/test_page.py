@@ -59,9 +59,9 @@ def state(page, name, number):
     return card(page, name).locator(".state").nth(number)
 
 
-def select(page, title):
+def select(page, title, step=None):
     card(page, title).locator(".heading").click()
-    expect(page.locator("#node-title")).to_have_text(title)
+    expect(page.locator("#node-title")).to_have_text(title if step is None else f"{title}@{step}")
 
 
 def apply(page, mode, number):
@@ -448,16 +448,11 @@ def test_money_reads_the_same_everywhere_and_a_process_shares_its_utility(visit)
     expect(card(page, "Onset").locator("p")).to_have_text("expected")
     page.click("#later")
     expect(card(page, "Onset").locator("p")).to_have_text("expected-500")
-    select_at(page, "Benefit", 1)
+    select(page, "Benefit", 1)
     page.get_by_label("utility given ill").fill("180004")
     press(page, "Enter")
     changed = cohort(8).with_utility("Benefit", bw.Factor(cohort(8).variable("Health"), [270_001, 180_004]))
     expect(page.locator("#meu")).to_have_text(amount(bw.meu(changed).value))
-
-
-def select_at(page, title, step):
-    card(page, title).locator(".heading").click()
-    expect(page.locator("#node-title")).to_have_text(f"{title}@{step}")
 
 
 RAIN, UMBRELLA = bw.Variable("Rain", ["no", "yes"]), bw.Variable("Umbrella", ["no", "yes"])
@@ -503,7 +498,7 @@ def test_a_dynamic_network_shows_one_step_and_takes_findings_at_any(visit):
 
 def test_an_edit_of_a_dynamic_network_changes_every_step_and_downloads_as_one(visit, tmp_path):
     page = visit(weather(), "#Umbrella@5=yes", filename="weather.xdsl")
-    select_at(page, "Rain", 0)
+    select(page, "Rain", 0)
     expect(page.locator("#table-choice option")).to_have_text(["Step 0", "Every step from 1 on"])
     page.click("#later")
     expect(page.locator("#node-table .given")).to_have_text("Rain (t\N{MINUS SIGN}1)")

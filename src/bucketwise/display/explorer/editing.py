@@ -10,7 +10,7 @@ import numpy as np
 
 from bucketwise.display.explorer.cases import Json, numbers, position, records
 from bucketwise.display.explorer.explorer import Explorer
-from bucketwise.display.explorer.tables import rows_of, tables_of
+from bucketwise.display.explorer.tables import changed, rows_of, tables_of
 from bucketwise.errors import ModelError
 from bucketwise.formats.files import rendered
 from bucketwise.formats.source import split_suffix
@@ -30,7 +30,8 @@ def table(explorer: Explorer, asked: Json) -> Json:
 
 def download(explorer: Explorer, asked: Json) -> Json:
     """The model with its changed tables and dragged cards, in the file's own format if that can be written whole."""
-    model, names, layout = explorer.changed(asked)[0], explorer.cards.outline.names, explorer.layout
+    model = changed(explorer.source, changes) if (changes := asked.get("changes")) else explorer.source
+    names, layout = explorer.cards.outline.names, explorer.layout
     moved = {position(node, len(names)): numbers(centre, 2) for node, centre in records(asked.get("moved"), 2)}
     if moved and layout:
         centres, scale = layout.placement

@@ -47,7 +47,7 @@ class Explorer:
     options: Options
     given_roles: Mapping[str, Any]  # the keywords of `diagnose`
     click_waits: threading.Event = field(default_factory=threading.Event)
-    _last_changed: tuple[str, Source, Explorable] | None = None
+    _last_changed: tuple[str, Explorable] | None = None
 
     @staticmethod
     def of(
@@ -101,18 +101,17 @@ class Explorer:
         if self.click_waits.is_set():
             raise Overtaken
 
-    def changed(self, asked: Json) -> tuple[Source, Explorable]:
-        """The source and the model with the page's changes. The last are kept, for their plans."""
+    def changed(self, asked: Json) -> Explorable:
+        """The model with the page's changes. The last one is kept, for its plans."""
         if not (changes := asked.get("changes")):
-            return self.source, self.model
+            return self.model
         key = json.dumps(changes)
         if self._last_changed is None or self._last_changed[0] != key:
-            source = changed(self.source, changes)
-            self._last_changed = key, source, self._unrolled(source)
-        return self._last_changed[1:]
+            self._last_changed = key, self._unrolled(changed(self.source, changes))
+        return self._last_changed[1]
 
     def case(self, asked: Json) -> Case:
-        return case_of(self.changed(asked)[1], asked)
+        return case_of(self.changed(asked), asked)
 
     def network(self, case: Case) -> Network:
         """For a diagram, the network in which each decision is observed or else follows its best policy."""

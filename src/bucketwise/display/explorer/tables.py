@@ -19,7 +19,7 @@ class Shown(NamedTuple):
     table: Factor
     owners: tuple[str, ...]  # the nodes under which it is shown
     is_utility: bool = False
-    template: int | None = None  # its number in a dynamic model
+    template: int = 0  # of a conditional table: its number among a dynamic model's templates
     start: int = 0  # the first step that it serves
 
 
@@ -65,5 +65,5 @@ def changed(model: Any, changes: object) -> Any:
     for number in [number for number in new if tables[number].is_utility]:
         model = model.with_utility(tables[number].name, new.pop(number))
     if isinstance(model, Dynamic):
-        return model.with_templates({tables[number].template or 0: table for number, table in new.items()})
+        return model.with_templates({tables[number].template: table for number, table in new.items()})
     return model.with_table(*new.values())

@@ -5,7 +5,7 @@ import { findingWords } from "./evidence.js";
 import { bits, figure, percent, points } from "./numbers.js";
 import { latest } from "./server.js";
 
-const NO_ANSWER = "There is no answer for this evidence.";
+export const NO_ANSWER = "There is no answer for this evidence.";
 const [MOST_FAULTS, MOST_CHANGES, MOST_UNUSUAL] = [6, 5, 12];
 const FAULTS = "faults";
 

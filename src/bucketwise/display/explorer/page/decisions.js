@@ -1,5 +1,6 @@
 // A diagram's answers: its policies, the value of information, the risk profile and the tornado.
 
+import { NO_ANSWER } from "./answers.js";
 import { byId, cut, element, listed, meter, note, rowsOf, span, table } from "./dom.js";
 import { figure, percent } from "./numbers.js";
 import { latest } from "./server.js";
@@ -77,9 +78,7 @@ export function createDecisions({ nodes, steps: count }, cases, steps, select) {
   return {
     show({ answer, options }) {
       const solved = answer.meu !== undefined;
-      byId("policies").replaceChildren(
-        ...(solved ? policies(answer, options) : [note("There is no answer for this evidence.")]),
-      );
+      byId("policies").replaceChildren(...(solved ? policies(answer, options) : [note(NO_ANSWER)]));
       byId("analysis").hidden = !solved;
     },
 
